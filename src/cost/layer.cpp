@@ -30,9 +30,45 @@ std::int64_t matrices_of(const Layer& layer, Stage gemm) {
 // A GEMM's FLOPs and the bytes of its weights, without those of its activations.
 Cost weight_cost(const Layer& layer, Stage gemm, const Work& work) {
   const double elements = work.columns * static_cast<double>(matrices_of(layer, gemm) * layer.hidden);
-  const auto bytes = static_cast<double>(gemm_weight_bytes(layer, gemm, static_cast<std::int64_t>(work.columns)));
+  auto bytes = static_cast<double>(gemm_weight_bytes(layer, gemm, static_cast<std::int64_t>(work.columns)));
+  if (layer.as_shipped && layer.expert_biases) {
+    bytes += gemm == Stage::gemm2 ? row_bytes(layer)
+                                  : kActivationBytes * work.columns * static_cast<double>(matrices_of(layer, gemm));
+  }
   const double flops = 2 * work.pairs * elements;
   return {.flops = flops, .hbm_bytes = work.active_experts * bytes, .fp8_flops = layer.quant.fp8() ? flops : 0};
+}
+
+void add(Cost& sum, const Cost& more) {
+  sum.flops += more.flops;
+  sum.fp8_flops += more.fp8_flops;
+  sum.hbm_bytes += more.hbm_bytes;
+}
+
+Cost expert_weight_cost(const Layer& layer, const Work& work) {
+  Cost cost = weight_cost(layer, Stage::gemm1, work);
+  add(cost, weight_cost(layer, Stage::gemm2, work));
+  return cost;
+}
+
+// The same for a stage that only a block has. A rank without tokens reads no weights.
+Cost block_weight_cost(const Layer& layer, Stage stage, const Work& work) {
+  const double tokens = work.routed_tokens;
+  if (tokens == 0 || !has_stage(layer, stage)) return {};
+  if (stage == Stage::shared) {
+    if (work.shared_columns == 0) return {};
+    return expert_weight_cost(shared_as_layer(layer),
+                              {.pairs = tokens, .active_experts = 1, .columns = work.shared_columns});
+  }
+  const std::int64_t narrow = stage == Stage::router ? layer.experts + (layer.shared.gated ? 1 : 0) : layer.hidden;
+  const auto elements = static_cast<double>(narrow * layer.model_hidden());
+  const double norm_bytes = stage == Stage::up && layer.latent.norm ? row_bytes(layer) : 0;
+  return {.flops = 2 * tokens * elements, .hbm_bytes = kActivationBytes * elements + norm_bytes};
+}
+
+// Of x or y.
+double own_token_bytes(const Layer& layer, const Work& work) {
+  return kActivationBytes * work.routed_tokens * static_cast<double>(layer.model_hidden());
 }
 
 void count_row(std::vector<RankLoad>& loads, const std::vector<int>& node, std::int64_t source, std::int64_t owner) {
@@ -71,6 +107,14 @@ std::vector<RankLoad> count_by_expert_owner(const Layer& layer, const std::vecto
 
 }  // namespace
 
+bool has_stage(const Layer& layer, Stage stage) {
+  if (stage == Stage::route) return !layer.as_shipped;
+  if (stage == Stage::router) return layer.as_shipped;
+  if (stage == Stage::shared) return layer.as_shipped && layer.shared.intermediate > 0;
+  if (stage == Stage::down || stage == Stage::up) return layer.as_shipped && layer.latent.model_hidden > 0;
+  return true;
+}
+
 Share share_of(const Layer& layer, Parallel parallel, int rank, int ranks) {
   if (parallel == Parallel::ep) {
     const EvenSplit<std::int64_t> experts{layer.experts, ranks};
@@ -92,11 +136,11 @@ std::int64_t gemm_weight_bytes(const Layer& layer, Stage gemm, std::int64_t colu
 Cost stage_cost(const Layer& layer, Stage stage, const Work& work) {
   const double index_bytes = kWordBytes * work.pairs;
   const double intermediate_bytes = work.pairs * operand_bytes(layer, work.columns);
+  const double choice_bytes = 2 * kWordBytes * work.routed_tokens * static_cast<double>(layer.top_k);
   Cost cost;
   switch (stage) {
     case Stage::route:
-      cost.hbm_bytes =
-          logit_bytes(layer, work) + 2 * kWordBytes * work.routed_tokens * static_cast<double>(layer.top_k);
+      cost.hbm_bytes = logit_bytes(layer, work) + choice_bytes;
       break;
     case Stage::sort:
       cost.hbm_bytes = 2 * index_bytes + kWordBytes * work.active_experts;
@@ -113,21 +157,45 @@ Cost stage_cost(const Layer& layer, Stage stage, const Work& work) {
     case Stage::sum:
       cost.hbm_bytes = index_bytes + (work.pairs + work.rows) * row_bytes(layer);
       break;
+    case Stage::router:
+      cost = block_weight_cost(layer, stage, work);
+      cost.hbm_bytes += own_token_bytes(layer, work) + choice_bytes;
+      break;
+    case Stage::shared:
+      cost = block_weight_cost(layer, stage, work);
+      if (work.shared_columns > 0) cost.hbm_bytes += 2 * own_token_bytes(layer, work);
+      break;
+    case Stage::down:
+    case Stage::up:
+      cost = block_weight_cost(layer, stage, work);
+      cost.hbm_bytes += own_token_bytes(layer, work) + work.routed_tokens * row_bytes(layer);
+      break;
   }
   return cost;
 }
 
 Cost layer_cost(const Layer& layer, const Work& work) {
-  const Cost first = weight_cost(layer, Stage::gemm1, work);
-  const Cost second = weight_cost(layer, Stage::gemm2, work);
-  const double other_bytes = logit_bytes(layer, work) + 2 * work.rows * row_bytes(layer);
-  return {.flops = first.flops + second.flops,
-          .hbm_bytes = first.hbm_bytes + second.hbm_bytes + other_bytes,
-          .fp8_flops = first.fp8_flops + second.fp8_flops};
+  Cost cost = expert_weight_cost(layer, work);
+  if (!layer.as_shipped) {
+    cost.hbm_bytes += logit_bytes(layer, work) + 2 * work.rows * row_bytes(layer);
+    return cost;
+  }
+  for (const Stage stage : {Stage::router, Stage::shared, Stage::down, Stage::up}) {
+    add(cost, block_weight_cost(layer, stage, work));
+  }
+  cost.hbm_bytes += 2 * own_token_bytes(layer, work);
+  return cost;
+}
+
+std::int64_t allreduce_columns(const Layer& layer) {
+  if (!layer.as_shipped) return layer.hidden;
+  if (!layer.latent.norm) return layer.model_hidden();
+  return layer.hidden + (has_stage(layer, Stage::shared) ? layer.model_hidden() : 0);
 }
 
 Cost tensor_parallel_cost(const Layer& layer, const Work& work, int ranks, int nodes) {
-  const double output_bytes = work.rows * row_bytes(layer);
+  const double rows = layer.as_shipped ? work.routed_tokens : work.rows;
+  const double output_bytes = kActivationBytes * rows * static_cast<double>(allreduce_columns(layer));
   Cost cost = layer_cost(layer, work);
   cost.wire_bytes = 2 * output_bytes * (ranks - 1) / ranks;
   // Between nodes each rank reduces only its slice of its node's sum.
@@ -158,6 +226,9 @@ std::vector<RankLoad> count_loads(const Layer& layer, Parallel parallel, const s
   const auto ranks = static_cast<int>(node.size());
   for (int rank = 0; rank < ranks; ++rank) {
     loads[rank].work.columns = static_cast<double>(share_of(layer, parallel, rank, ranks).columns);
+    if (!has_stage(layer, Stage::shared)) continue;
+    loads[rank].work.shared_columns =
+        static_cast<double>(share_of(shared_as_layer(layer), parallel, rank, ranks).columns);
   }
   return loads;
 }

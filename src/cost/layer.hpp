@@ -10,7 +10,12 @@
 
 namespace moebench {
 
-enum class Stage : std::uint8_t { route, sort, gemm1, gemm2, sum };
+// The last four are a whole block's, and run on the rank's own tokens. `router` takes the place of `route`: it is the
+// router GEMM, with the shared experts' gate, and the choice. `shared` is both GEMMs of the shared experts. `down` and
+// `up` are the latent projections, which every rank holds whole; `up` includes the norm.
+enum class Stage : std::uint8_t { route, sort, gemm1, gemm2, sum, router, shared, down, up };
+bool has_stage(const Layer& layer, Stage stage);
+
 enum class Parallel : std::uint8_t { none, tp, ep };
 
 // One rank's part of a layer.
@@ -29,20 +34,26 @@ std::int64_t gemm_weight_bytes(const Layer& layer, Stage gemm, std::int64_t colu
 
 // What one rank does in one call.
 struct Work {
-  double routed_tokens = 0;   // whose logits it reads
+  double routed_tokens = 0;   // its own tokens, whose experts it chooses
   double rows = 0;            // distinct token rows that its experts read
   double pairs = 0;           // (token, expert) pairs that it computes
   double active_experts = 0;  // its experts that got a pair
   double columns = 0;         // its part of the intermediate width
+  double shared_columns = 0;  // and of the shared experts' width
 };
 
 // A stage on its own, reading its inputs from HBM and writing its outputs there.
 Cost stage_cost(const Layer& layer, Stage stage, const Work& work);
 
 // The whole layer without communication. What passes between its stages need not touch HBM, and is not counted.
+// A whole block reads x and writes y for its own tokens, and reads no logits.
 Cost layer_cost(const Layer& layer, const Work& work);
 
-// The layer, then an allreduce of its output among `ranks` ranks on `nodes` nodes.
+// The columns of each token that tensor parallelism reduces. A latent norm needs the sum of the routed experts before
+// it, so theirs and the shared experts' are then reduced apart.
+std::int64_t allreduce_columns(const Layer& layer);
+
+// The layer, then an allreduce of those columns among `ranks` ranks on `nodes` nodes.
 Cost tensor_parallel_cost(const Layer& layer, const Work& work, int ranks, int nodes);
 
 // Token rows that dispatch moves between a rank and the others, one per (token, other rank that has one of its

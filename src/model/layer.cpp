@@ -47,7 +47,7 @@ Layer fallback_with_flags(Layer layer, const ShapeFlags& flags) {
 bool same_computation(const Layer& a, const Layer& b) {
   const auto fields = [](const Layer& layer) {
     return std::tie(layer.hidden, layer.intermediate, layer.experts, layer.top_k, layer.activation, layer.router,
-                    layer.quant, layer.ue8m0_scales);
+                    layer.quant, layer.ue8m0_scales, layer.glu, layer.expert_biases, layer.shared, layer.latent);
   };
   return fields(a) == fields(b);
 }
@@ -87,6 +87,11 @@ bool has_layer_flags(const Arguments& arguments) {
   return std::any_of(flags.begin(), flags.end(), [&](const Flag& flag) { return arguments.has(flag_key(flag)); });
 }
 
+Flag as_shipped_flag() {
+  return {"--as-shipped", "",
+          "The model's whole block in its checkpoint's formats: router GEMM, shared experts, biases and the rest"};
+}
+
 std::vector<Layer> shipped_layers_from(const Arguments& arguments) {
   const ShapeFlags flags = shape_flags_of(arguments);
   std::vector<Layer> layers;
@@ -109,11 +114,21 @@ std::vector<Layer> layers_from(const Arguments& arguments, const std::vector<Lay
     };
     if (std::none_of(layers.begin(), layers.end(), repeats)) layers.push_back(layer);
   };
-  for (const Layer& shipped : shipped_layers_from(arguments)) {
-    for (const WeightFormat& format : formats) add(routed_part(shipped, format));
-  }
+  const bool whole = arguments.has("--as-shipped");
+  const auto add_shipped = [&](const Layer& shipped) {
+    if (whole && !arguments.has("--quant")) {
+      add(whole_block(shipped));
+      return;
+    }
+    for (const WeightFormat& format : formats) add(whole ? whole_block(shipped, format) : routed_part(shipped, format));
+  };
+  for (const Layer& shipped : shipped_layers_from(arguments)) add_shipped(shipped);
   if (!layers.empty()) return layers;
   for (Layer fallback : fallbacks) {
+    if (whole) {
+      add_shipped(fallback_with_flags(fallback, flags));
+      continue;
+    }
     for (const WeightFormat& format : formats) {
       fallback.quant = format;
       add(fallback_with_flags(fallback, flags));

@@ -5,10 +5,11 @@
 //   z = x Wdown          r = sum over j of w_j (W2 act(W1 z + b1) + b2)
 //   y = norm(r) Wup + g shared(x)
 //
-// A file describes the layer as it ships. Benchmarks get its routed_part, which has only what they compute.
+// A file describes the layer as it ships. Benchmarks get its routed_part, or with --as-shipped its whole_block.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -96,6 +97,7 @@ struct Layer {
   std::vector<std::string> assumed;        // what its config did not settle, each as "KEY = what was taken: why"
   std::int64_t moe_layers = 0;             // how many such layers the model has; 0 if unknown
   std::vector<std::int64_t> dense_layers;  // the numbers of its other layers, from 0 and rising
+  bool as_shipped = false;                 // it is the whole block: the router GEMM and every field above count
 
   bool operator==(const Layer&) const = default;
 
@@ -110,6 +112,13 @@ struct Layer {
 // names whatever that leaves out or replaces: "2 shared experts", "fp8 weights".
 Layer routed_part(const Layer& shipped, WeightFormat format = {});
 
+// The shipped layer with as_shipped set; not_measured holds only what no field can say. A given `format` replaces that
+// of the routed experts, and that of the shared ones where both shipped alike; not_measured then names the old one.
+Layer whole_block(const Layer& shipped, std::optional<WeightFormat> format = {});
+
+// A block's shared experts as a plain layer of one expert, which every token chooses.
+Layer shared_as_layer(const Layer& block);
+
 // A built-in layer by name, a moebench layer file, or a Hugging Face config.json or its folder.
 Layer load_shipped_layer(const std::string& name_or_path);
 // The routed_part of that.
@@ -120,6 +129,8 @@ std::vector<std::string> builtin_layer_names();
 std::vector<Flag> layer_flags();
 // Whether any of those flags was given.
 bool has_layer_flags(const Arguments& arguments);
+// --as-shipped, for the commands that can take a whole block.
+Flag as_shipped_flag();
 
 // One layer per --model, as it ships, with the shape flags and --set applied. A flag also settles a config that is
 // ambiguous about its value.
@@ -128,6 +139,7 @@ std::vector<Layer> shipped_layers_from(const Arguments& arguments);
 // The routed_part of each of those, or without --model `fallbacks` with the shape flags applied, in each of `formats`.
 // Layers that the flags make equal appear once. A nameless fallback's top-k shrinks to --experts unless --top-k is
 // given. Throws an InputError for a shape outside the limits.
+// With --as-shipped it is the whole_block of each model or fallback instead, and `formats` count only after --quant.
 std::vector<Layer> layers_from(const Arguments& arguments, const std::vector<Layer>& fallbacks,
                                const std::vector<WeightFormat>& formats = {WeightFormat::none()});
 

@@ -1,4 +1,4 @@
-// From a layer as it ships to the part that the benchmarks compute, and the words for the rest.
+// From a layer as it ships to the parts that the benchmarks compute, and the words for the rest.
 #include <fmt/core.h>
 
 #include "model/layer.hpp"
@@ -18,9 +18,14 @@ void note_block(const Layer& shipped, std::vector<std::string>& notes) {
   if (shipped.expert_biases || shipped.router.logit_bias) notes.emplace_back("biases");
 }
 
+// fp8-tensor is given its activations' scales.
+bool computes_scales(WeightFormat format) {
+  return format.fp8() && format != WeightFormat::fp8_tensor();
+}
+
 void take_format(const Layer& shipped, WeightFormat format, Layer& part) {
   part.quant = format;
-  part.ue8m0_scales = shipped.ue8m0_scales && format.fp8() && format != WeightFormat::fp8_tensor();
+  part.ue8m0_scales = shipped.ue8m0_scales && computes_scales(format);
   if (!shipped.quant.quantized() || shipped.quant == format) return;
   const bool any_fp8 = shipped.quant.fp8() && !format.fp8();
   part.not_measured.push_back(fmt::format("{} weights", any_fp8 ? "fp8" : quant_name(shipped.quant)));
@@ -76,6 +81,29 @@ Layer routed_part(const Layer& shipped, WeightFormat format) {
   take_nearest_router(shipped.router, part);
   part.not_measured.insert(part.not_measured.end(), shipped.not_measured.begin(), shipped.not_measured.end());
   return part;
+}
+
+Layer whole_block(const Layer& shipped, std::optional<WeightFormat> format) {
+  Layer block = shipped;
+  block.as_shipped = true;
+  block.not_measured.clear();
+  take_format(shipped, format.value_or(shipped.quant), block);
+  if (shipped.shared.intermediate > 0 && shipped.shared.quant == shipped.quant) block.shared.quant = block.quant;
+  block.ue8m0_scales = shipped.ue8m0_scales && (computes_scales(block.quant) || computes_scales(block.shared.quant));
+  block.not_measured.insert(block.not_measured.end(), shipped.not_measured.begin(), shipped.not_measured.end());
+  return block;
+}
+
+Layer shared_as_layer(const Layer& block) {
+  return {.name = block.name,
+          .hidden = block.model_hidden(),
+          .intermediate = block.shared.intermediate,
+          .experts = 1,
+          .top_k = 1,
+          .activation = block.activation,
+          .glu = block.glu,
+          .quant = block.shared.quant,
+          .ue8m0_scales = block.ue8m0_scales && computes_scales(block.shared.quant)};
 }
 
 }  // namespace moebench

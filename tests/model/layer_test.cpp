@@ -117,6 +117,47 @@ TEST(LayerFlags, LayersMadeEqualAppearOnce) {
   EXPECT_EQ(layers_from(arguments, {}).size(), 1);
 }
 
+TEST(LayerFlags, AsShippedGivesTheWholeBlock) {
+  Arguments arguments = arguments_of({{"--model", "deepseek-v3"}, {"--as-shipped", ""}});
+  Layer expected = load_shipped_layer("deepseek-v3");
+  expected.as_shipped = true;
+  EXPECT_EQ(layers_from(arguments, {}), std::vector{expected});
+
+  arguments.add("--quant", "nvfp4");
+  const Layer block = layers_from(arguments, {}, {WeightFormat::nvfp4()}).front();
+  EXPECT_EQ(block.quant, WeightFormat::nvfp4());
+  EXPECT_EQ(block.shared.quant, WeightFormat::nvfp4());
+  EXPECT_THAT(block.not_measured, testing::ElementsAre("fp8 weights"));
+}
+
+TEST(LayerFlags, BlocksThatShareTheirRoutedPartAreNoRepeats) {
+  const Layer plain{"", 64, 32, 16, 8};
+  std::vector<Layer> layers(6, plain);
+  layers[1].glu.limit = 7;
+  layers[2].expert_biases = true;
+  layers[3].shared.intermediate = 32;
+  layers[4].latent.model_hidden = 128;
+  const std::vector<Layer> blocks = layers_from(arguments_of({{"--as-shipped", ""}}), layers);
+  ASSERT_EQ(blocks.size(), 5);
+  EXPECT_TRUE(blocks.front().as_shipped);
+}
+
+TEST(Layer, SharedExpertsKeepAFormatOfTheirOwn) {
+  const Layer block =
+      whole_block(own_layer(R"(, "top_k": 2, "quant": "mxfp4", "ue8m0_scales": true, "shared_experts": 2,
+      "shared_quant": "fp8-block", "glu": {"limit": 10}, "expert_biases": true, "latent": {"model_hidden": 256})"),
+                  WeightFormat::none());
+  const Layer expected{.name = "stem",
+                       .hidden = 256,
+                       .intermediate = 64,
+                       .experts = 1,
+                       .top_k = 1,
+                       .glu = {.limit = 10},
+                       .quant = WeightFormat::fp8_block(),
+                       .ue8m0_scales = true};
+  EXPECT_EQ(shared_as_layer(block), expected);
+}
+
 TEST(LayerFlags, GroupsThatNoLongerFitAreDroppedAndNamed) {
   const Layer layer = layers_from(arguments_of({{"--model", "deepseek-v3"}, {"--experts", "30"}}), {}).front();
   EXPECT_EQ(layer.router.groups, 1);
