@@ -42,10 +42,13 @@ Family find_family(const std::string& model_type) {
   }
   if (!family.entry) return family;
   const JsonFields& entry = *family.entry;
-  entry.allow_only(block_keys_and({"types", "first_moe_layer", "moe_layer_step", "latent_key"}));
+  entry.allow_only(block_keys_and(
+      {"types", "first_moe_layer", "moe_layer_step", "latent_key", "keeps_dense_mlp", "softmax_of_chosen"}));
   family.first_moe_layer = entry.integer("first_moe_layer", 0, kMaxLayers).value_or(0);
   family.moe_layer_step = entry.integer("moe_layer_step", 1, kMaxLayers).value_or(1);
   family.latent_key = entry.text("latent_key").value_or("");
+  family.keeps_dense_mlp = entry.boolean("keeps_dense_mlp").value_or(false);
+  family.softmax_of_chosen = entry.boolean("softmax_of_chosen").value_or(false);
   return family;
 }
 

@@ -17,6 +17,8 @@ struct Family {
   std::int64_t first_moe_layer = 0;
   std::int64_t moe_layer_step = 1;  // the last of every so many layers has experts
   std::string latent_key;           // a key that gives the latent width in this family alone
+  bool keeps_dense_mlp = false;     // beside the experts, with the width of intermediate_size
+  bool softmax_of_chosen = false;   // so softmax weights add up to 1, whatever the config says
 
   bool known() const { return doubt.empty(); }
   // Gives a layer that has its shape the family's defaults.

@@ -199,8 +199,8 @@ bool is_hugging_face(const JsonFields& config) {
   const Keys marks{"model_type", "architectures",   "hidden_size",          "d_model", "text_config",
                    "llm_config", "language_config", "transformers_version", "dim"};
   // "top_k" is in both formats, and "hidden_size" beside one of our keys is more likely a slip.
-  return !config.has("intermediate") && !config.has("experts") &&
-         std::any_of(marks.begin(), marks.end(), [&](const std::string& key) { return config.has(key); });
+  const Keys keys = config.keys();  // also those that are null
+  return !config.has("intermediate") && !config.has("experts") && std::ranges::find_first_of(keys, marks) != keys.end();
 }
 
 std::string model_folder_name(const std::filesystem::path& config) {

@@ -121,6 +121,7 @@ void read_router(const Family& family, ConfigKeys& keys, Layer& layer) {
   }
   router.renormalize = keys.boolean("router", {"norm_topk_prob", "moe_renormalize", "route_norm", "norm_expert_weight"})
                            .value_or(router.renormalize);
+  if (family.softmax_of_chosen && router.kind == RouterKind::softmax) router.renormalize = true;
   const double scale = keys.number("router",
                                    {"routed_scaling_factor", "moe_routed_scaling_factor", "moe_router_scaling_factor",
                                     "router_scaling_factor", "route_scale", "routed_scale"},
@@ -138,7 +139,7 @@ void read_router(const Family& family, ConfigKeys& keys, Layer& layer) {
 void read_shared_experts(const Family& family, ConfigKeys& keys, Layer& layer) {
   constexpr std::string_view kTopic = "shared_intermediate";
   SharedExperts& shared = layer.shared;
-  if (keys.boolean(kTopic, {"enable_moe_block"}).has_value()) {  // Gemma keeps its dense MLP beside the experts
+  if (keys.boolean(kTopic, {"enable_moe_block"}).has_value() || family.keeps_dense_mlp) {  // as in Gemma
     shared = {keys.integer(kTopic, {"intermediate_size"}, kMaxWidth).value_or(0)};
     return;
   }

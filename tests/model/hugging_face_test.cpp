@@ -61,6 +61,11 @@ TEST(HuggingFace, AnUnclearLayoutNamesTheKeyAndTheFlagThatSettlesIt) {
   }
 }
 
+TEST(HuggingFace, ANullWidthDoesNotMakeItALayerFile) {
+  EXPECT_REFUSED(parse_layer({R"({"hidden_size": null, "num_experts": 8, "num_experts_per_tok": 2})", "f", ""}, {}),
+                 "gives the hidden width; set it with --hidden");
+}
+
 TEST(HuggingFace, DenseModelsAreRefused) {
   for (const char* keys : {R"("intermediate_size": 32)", R"("num_experts": null)", R"("num_local_experts": 0)",
                            R"("num_experts": 8, "enable_moe_block": false)"}) {
@@ -127,6 +132,20 @@ TEST(HuggingFace, FamiliesThatFixTheirRouterInCode) {
   EXPECT_TRUE(layer_with(R"("model_type": "ernie4_5_moe")").router.choice_bias);
   EXPECT_EQ(layer_with(R"("model_type": "hy_v3")").router.scale, 2.826);
   EXPECT_EQ(layer_with(R"("model_type": "hy_v3", "router_scaling_factor": 2)").router.scale, 2);
+}
+
+TEST(HuggingFace, FamiliesThatFixMoreOfTheirBlockInCode) {
+  const Layer gemma = test::layer_with(R"("model_type": "diffusion_gemma_text", "intermediate_size": 96)");
+  EXPECT_EQ(gemma.shared, SharedExperts{96});
+  EXPECT_EQ(gemma.activation, Activation::geglu);
+  const Layer filter = test::layer_with(R"("model_type": "openai_privacy_filter")");
+  EXPECT_TRUE(filter.expert_biases && filter.router.logit_bias);
+  EXPECT_THAT(test::layer_with(R"("model_type": "zaya")").not_measured,
+              testing::Contains(testing::StartsWith("an MLP")));
+
+  const std::string cohere = R"("model_type": "cohere2_moe", "norm_topk_prob": false, "expert_selection_fn": )";
+  EXPECT_TRUE(test::layer_with(cohere + R"("softmax")").router.renormalize);
+  EXPECT_FALSE(test::layer_with(cohere + R"("sigmoid")").router.renormalize);
 }
 
 TEST(HuggingFace, EachFamilyIsListedOnceAndGivesALayerThatCanBeSaved) {
