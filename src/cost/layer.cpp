@@ -66,6 +66,14 @@ Cost block_weight_cost(const Layer& layer, Stage stage, const Work& work) {
   return {.flops = 2 * tokens * elements, .hbm_bytes = kActivationBytes * elements + norm_bytes};
 }
 
+Cost all_weight_cost(const Layer& layer, const Work& work) {
+  Cost cost = expert_weight_cost(layer, work);
+  for (const Stage stage : {Stage::router, Stage::shared, Stage::down, Stage::up}) {
+    add(cost, block_weight_cost(layer, stage, work));
+  }
+  return cost;
+}
+
 // Of x or y.
 double own_token_bytes(const Layer& layer, const Work& work) {
   return kActivationBytes * work.routed_tokens * static_cast<double>(layer.model_hidden());
@@ -175,16 +183,14 @@ Cost stage_cost(const Layer& layer, Stage stage, const Work& work) {
 }
 
 Cost layer_cost(const Layer& layer, const Work& work) {
-  Cost cost = expert_weight_cost(layer, work);
-  if (!layer.as_shipped) {
-    cost.hbm_bytes += logit_bytes(layer, work) + 2 * work.rows * row_bytes(layer);
-    return cost;
-  }
-  for (const Stage stage : {Stage::router, Stage::shared, Stage::down, Stage::up}) {
-    add(cost, block_weight_cost(layer, stage, work));
-  }
-  cost.hbm_bytes += 2 * own_token_bytes(layer, work);
+  Cost cost = all_weight_cost(layer, work);
+  cost.hbm_bytes +=
+      layer.as_shipped ? 2 * own_token_bytes(layer, work) : logit_bytes(layer, work) + 2 * work.rows * row_bytes(layer);
   return cost;
+}
+
+double weight_bytes(const Layer& layer, const Work& work) {
+  return all_weight_cost(layer, work).hbm_bytes;
 }
 
 std::int64_t allreduce_columns(const Layer& layer) {

@@ -49,6 +49,9 @@ Cost stage_cost(const Layer& layer, Stage stage, const Work& work);
 // A whole block reads x and writes y for its own tokens, and reads no logits.
 Cost layer_cost(const Layer& layer, const Work& work);
 
+// The weights that it reads.
+double weight_bytes(const Layer& layer, const Work& work);
+
 // The columns of each token that tensor parallelism reduces. A latent norm needs the sum of the routed experts before
 // it, so theirs and the shared experts' are then reduced apart.
 std::int64_t allreduce_columns(const Layer& layer);

@@ -116,6 +116,10 @@ Layer routed_part(const Layer& shipped, WeightFormat format = {});
 // of the routed experts, and that of the shared ones where both shipped alike; not_measured then names the old one.
 Layer whole_block(const Layer& shipped, std::optional<WeightFormat> format = {});
 
+// One sentence on what --as-shipped would add to these routed parts. It reads their name, experts, top_k, router.kind,
+// quant and not_measured, all of which a record holds.
+std::string as_shipped_hint(const std::vector<Layer>& routed_parts);
+
 // A block's shared experts as a plain layer of one expert, which every token chooses.
 Layer shared_as_layer(const Layer& block);
 

@@ -1,9 +1,13 @@
 // From a layer as it ships to the parts that the benchmarks compute, and the words for the rest.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "model/layer.hpp"
 #include "model/layer_file.hpp"
 #include "model/quant.hpp"
+#include "support/text.hpp"
 
 namespace moebench {
 namespace {
@@ -68,6 +72,40 @@ void take_nearest_router(const Router& shipped, Layer& part) {
   router.logit_bias = false;
 }
 
+// "routing in 3 of 8 groups" also stands for groups that the shape flags broke, which no flag brings back.
+bool names_groups_that_fit(const std::vector<std::string>& words, Layer part) {
+  if (words.size() != 6 || words[0] != "routing" || words[5] != "groups") return false;
+  const auto count = [](const std::string& word) {
+    return static_cast<int>(std::clamp<double>(parse_number(word).value_or(1), 1, kMaxExperts));
+  };
+  part.router = default_router(part.router.kind);
+  part.router.top_groups = count(words[2]);
+  part.router.groups = count(words[4]);
+  return groups_fit(part);
+}
+
+// Whether one of the functions above wrote the remark, so that the whole block has what it names.
+bool block_has(const std::string& remark, const Layer& part) {
+  constexpr std::array kStarts{"a dense MLP beside the experts",
+                               "latent projections",
+                               "biases",
+                               "relu activation (squared",
+                               "activation clamp",
+                               "the activation's alpha",
+                               "sqrtsoftplus scores",
+                               "groups ranked by their best one",
+                               "routing weights scaled by",
+                               "a bias on the choice"};
+  if (std::ranges::any_of(kStarts, [&](const char* start) { return remark.starts_with(start); })) return true;
+  const std::vector<std::string> words = split(remark, ' ');
+  if (words.size() == 3 && words[1] == "shared" && words[2].starts_with("expert")) return true;
+  if (words.size() == 2 && words[1] == "weights") {
+    // --quant holds with --as-shipped too.
+    return !part.quant.quantized() && (words[0] == "fp8" || std::ranges::count(quant_names(), words[0]) > 0);
+  }
+  return names_groups_that_fit(words, part);
+}
+
 }  // namespace
 
 Layer routed_part(const Layer& shipped, WeightFormat format) {
@@ -92,6 +130,21 @@ Layer whole_block(const Layer& shipped, std::optional<WeightFormat> format) {
   block.ue8m0_scales = shipped.ue8m0_scales && (computes_scales(block.quant) || computes_scales(block.shared.quant));
   block.not_measured.insert(block.not_measured.end(), shipped.not_measured.begin(), shipped.not_measured.end());
   return block;
+}
+
+std::string as_shipped_hint(const std::vector<Layer>& routed_parts) {
+  std::string hint = "--as-shipped would add the router GEMM";
+  std::vector<std::string> named;
+  for (const Layer& part : routed_parts) {
+    if (std::ranges::count(named, part.name) > 0) continue;
+    named.push_back(part.name);
+    std::vector<std::string> additions;
+    for (const std::string& remark : part.not_measured) {
+      if (block_has(remark, part)) additions.push_back(remark.substr(0, remark.find(" (")));
+    }
+    if (!additions.empty()) hint += fmt::format("; for {} also {}", part.name, join(additions, ", "));
+  }
+  return hint + ".";
 }
 
 Layer shared_as_layer(const Layer& block) {

@@ -23,6 +23,14 @@ bool times_a_stage(const Record& record) {
          record.transport != "shared-gpu" && record.sol_us > 0;
 }
 
+// The router and the latent projections are never quantised.
+bool computes_in_fp8(const Record& record) {
+  if (record.op == "router" || record.op == "down" || record.op == "up") return false;
+  const bool own_format = record.op == "shared" && find_field(record.details, "shared_quant") != nullptr;
+  return (own_format ? field_text(record.details, "shared_quant") : field_text(record.params, "quant"))
+      .starts_with("fp8");
+}
+
 Measurement measurement_of(const Record& record, const Fields& ceilings) {
   Measurement measured{record.case_id(), record.op, record.bound, record.sol_us, record.time_us.median};
   if (times_a_transfer(record)) {
@@ -30,8 +38,9 @@ Measurement measurement_of(const Record& record, const Fields& ceilings) {
     measured.bound = record.nodes > 1 ? "network" : "link";
     return measured;
   }
+  measured.as_shipped = field_text(record.params, "as_shipped") == "true";
   const auto ceiling = [&](const char* key) { return parse_number(field_text(ceilings, key)).value_or(0); };
-  const bool fp8 = field_text(record.params, "quant").starts_with("fp8");
+  const bool fp8 = computes_in_fp8(record);
   const GpuTimes least =
       gpu_times({.flops = record.flops, .hbm_bytes = record.hbm_bytes},
                 {.tensor_tflops = ceiling(fp8 ? "fp8_tflops" : "tensor_tflops"), .hbm_gbps = ceiling("hbm_gbps")});
@@ -151,6 +160,17 @@ std::vector<Measurement> measurements_of(const ResultFile& file) {
   std::vector<Measurement> measurements;
   measurements.reserve(fastest.size());
   for (auto& entry : fastest) measurements.push_back(std::move(entry.second));
+  return measurements;
+}
+
+std::vector<Measurement> measurements_for(bool as_shipped, std::vector<Measurement> measurements) {
+  std::set<std::string> from_blocks;
+  for (const Measurement& measured : measurements) {
+    if (as_shipped && measured.as_shipped) from_blocks.insert(measured.stage);
+  }
+  std::erase_if(measurements, [&](const Measurement& measured) {
+    return measured.as_shipped != from_blocks.contains(measured.stage);
+  });
   return measurements;
 }
 

@@ -21,11 +21,16 @@ struct Measurement {
   std::string bound;  // between ranks, "network" on several nodes and else "link", whichever limit binds
   double sol_us = 0;
   double us = 0;
-  double other_us = 0;  // on one GPU: the least time under the limit that does not bind
+  double other_us = 0;      // on one GPU: the least time under the limit that does not bind
+  bool as_shipped = false;  // a stage of a whole block
 };
 
 // The cases that time a stage on GPUs of their own. Ranks that share a GPU say nothing about links.
 std::vector<Measurement> measurements_of(const ResultFile& file);
+
+// Those that speak for a whole block, or else for routed experts alone. A block takes a stage of the routed experts
+// alone where no block's was measured; never the other way round, since a block's stages may do more.
+std::vector<Measurement> measurements_for(bool as_shipped, std::vector<Measurement> measurements);
 
 struct Fit {
   double fixed_us = 0;

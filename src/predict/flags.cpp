@@ -41,7 +41,8 @@ std::vector<std::int64_t> ascending_sizes(const Arguments& arguments, const std:
   return values;
 }
 
-std::vector<Measurement> measurements_from(const Arguments& arguments, const std::string& flag, std::string& gpu) {
+std::vector<Measurement> measurements_from(const Arguments& arguments, const std::string& flag, bool as_shipped,
+                                           std::string& gpu) {
   const std::vector<std::string> paths = files_of(arguments, flag);
   ResultFile all;
   for (const std::string& path : paths) {
@@ -59,11 +60,15 @@ std::vector<Measurement> measurements_from(const Arguments& arguments, const std
   }
   if (all.results.empty()) {
     throw InputError(
-        "'{}' has no stage timed on a GPU that the ranks do not share; measure some with: moebench fused-moe --op "
-        "route,sort,gemm1,gemm2,sum --json FILE",
-        join(paths, "', '"));
+        "'{}' has no stage timed on a GPU that the ranks do not share; measure some with: moebench fused-moe {}--json "
+        "FILE",
+        join(paths, "', '"), as_shipped ? "--as-shipped " : "");
   }
-  return measurements_of(all);
+  std::vector<Measurement> measurements = measurements_for(as_shipped, measurements_of(all));
+  if (measurements.empty()) {
+    throw InputError("'{}' was measured with --as-shipped; give that flag here too", join(paths, "', '"));
+  }
+  return measurements;
 }
 
 std::vector<OutputPath> checked_outputs(const Arguments& arguments) {

@@ -23,7 +23,8 @@ std::vector<std::int64_t> ascending_sizes(const Arguments& arguments, const std:
                                           std::vector<std::int64_t> fallback);
 
 // The stages that the result files of `flag` time. They must be of one GPU, whose name `gpu` gets.
-std::vector<Measurement> measurements_from(const Arguments& arguments, const std::string& flag, std::string& gpu);
+std::vector<Measurement> measurements_from(const Arguments& arguments, const std::string& flag, bool as_shipped,
+                                           std::string& gpu);
 
 // --json and --csv, which may replace no input.
 std::vector<OutputPath> checked_outputs(const Arguments& arguments);

@@ -127,15 +127,6 @@ Scheme predict_scheme(const Layer& layer, const Setup& setup, Layout layout, Exc
   return scheme;
 }
 
-Layer served_part(const Layer& shipped) {
-  Layer without_shared = shipped;
-  without_shared.shared = {};
-  Layer part = routed_part(without_shared, shipped.quant);
-  part.shared = shipped.shared;
-  part.latent = shipped.latent;  // for the width that the shared experts see
-  return part;
-}
-
 void require_link_rates(const Setup& setup, std::int64_t ranks) {
   const Hardware& hardware = setup.hardware;
   const bool bridged = hardware.nvlink_domain > 0 && hardware.nvlink_domain < hardware.gpus_per_node;

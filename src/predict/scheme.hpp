@@ -53,9 +53,6 @@ Draws draw_routings(const Layer& layer, const Routing& routing, int ranks, std::
 Scheme predict_scheme(const Layer& layer, const Setup& setup, Layout layout, ExchangeChoice exchange,
                       const Draws& draws);
 
-// The routed_part of a layer in the format that it ships in, with its shared experts.
-Layer served_part(const Layer& shipped);
-
 // These throw an InputError: for an unknown rate, which would make its link free, and for more pairs than are drawn.
 void require_link_rates(const Setup& setup, std::int64_t ranks);
 void require_drawable(const Layer& layer, std::int64_t tokens);

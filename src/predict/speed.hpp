@@ -23,15 +23,17 @@ struct Speed {
   }
 };
 
-// What our kernels for route, sort, gemm1, gemm2 and sum reach on an H100. Any other stage counts as two GEMMs.
+// What our kernels for route, sort, gemm1, gemm2 and sum reach on an H100. A block's stages are put together from them.
 inline Speed usual_speed(const std::string& stage, const Hardware& hardware) {
   const double launch = hardware.launch_us;
-  if (stage == "route") return {launch + 1, 0.17};
+  const Speed route{launch + 1, 0.17};
+  if (stage == "route") return route;
   if (stage == "sort") return {launch + 0.4, 0.05};
   if (stage == "sum") return {launch + 0.5, 0.82};
   const Speed gemm{launch + 2.5, stage == "gemm1" ? 0.93 : 0.91, 0.77};
-  if (stage == "gemm1" || stage == "gemm2") return gemm;
-  return {2 * gemm.fixed_us, gemm.hbm_efficiency, gemm.tensor_efficiency};
+  if (stage == "router") return {gemm.fixed_us + route.fixed_us, gemm.hbm_efficiency, gemm.tensor_efficiency};
+  if (stage == "shared") return {2 * gemm.fixed_us, gemm.hbm_efficiency, gemm.tensor_efficiency};
+  return gemm;
 }
 
 }  // namespace moebench::predict

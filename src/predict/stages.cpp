@@ -9,12 +9,6 @@
 namespace moebench::predict {
 namespace {
 
-void add_work(Cost& sum, const Cost& more) {
-  sum.flops += more.flops;
-  sum.fp8_flops += more.fp8_flops;
-  sum.hbm_bytes += more.hbm_bytes;
-}
-
 class LayerCounter {
  public:
   LayerCounter(const Layer& layer, Layout layout, ExchangeChoice exchange, const std::vector<std::int32_t>& ids,
@@ -26,6 +20,8 @@ class LayerCounter {
     for (int rank = 0; rank < layout.ranks(); ++rank) {
       ranks_.push_back(groups[rank / layout.tp].work);
       ranks_.back().columns = static_cast<double>(columns_of(layer, rank));
+      if (!has_stage(layer, Stage::shared)) continue;
+      ranks_.back().shared_columns = static_cast<double>(columns_of(shared_as_layer(layer), rank));
     }
     shape_ = {.mode = exchange.low_latency ? kernels::ExchangeMode::low_latency : kernels::ExchangeMode::throughput,
               .fp8 = exchange.fp8,
@@ -42,6 +38,8 @@ class LayerCounter {
       work_.whole.push_back(layer_cost(layer_, own));
     }
     add_stage("route", Stage::route);
+    add_stage("router", Stage::router);
+    add_stage("down", Stage::down);
     if (layout_.ep > 1) {
       traffic_ = count_traffic(shape_, *ids_, layout_, fabric_->domain());
       add_exchange("dispatch", ExchangeStep::dispatch);
@@ -52,10 +50,14 @@ class LayerCounter {
     add_stage("gemm1", Stage::gemm1);
     add_stage("gemm2", Stage::gemm2);
     if (!by_expert()) add_stage("sum", Stage::sum);
-    add_memory();
-    if (layer_.shared.intermediate > 0) add_shared_experts();
+    add_stage("shared", Stage::shared);
+    // Only a projection without a norm can take a rank's partial sums.
+    const bool projects_last = layout_.ep > 1 || layer_.latent.norm;
+    if (!projects_last) add_stage("up", Stage::up);
     if (layout_.tp > 1) add_allreduce();
     if (layout_.ep > 1) add_exchange("combine", ExchangeStep::combine);
+    if (projects_last) add_stage("up", Stage::up);
+    add_memory();
     return std::move(work_);
   }
 
@@ -66,6 +68,7 @@ class LayerCounter {
   }
 
   void add_stage(const char* name, Stage stage) {
+    if (!has_stage(layer_, stage)) return;
     work_.stages.push_back({name});
     for (const Work& own : ranks_) work_.stages.back().ranks.push_back(stage_cost(layer_, stage, own));
   }
@@ -97,14 +100,21 @@ class LayerCounter {
     }
   }
 
+  // A mixture's group reduces the rows that reached it, and the shared experts' output for its own tokens.
+  double reduced_elements(const Work& own) const {
+    if (layout_.ep == 1) return own.rows * static_cast<double>(allreduce_columns(layer_));
+    const double shared_rows = has_stage(layer_, Stage::shared) ? own.routed_tokens : 0;
+    return (by_expert() ? own.pairs : own.rows) * static_cast<double>(layer_.hidden) +
+           shared_rows * static_cast<double>(layer_.model_hidden());
+  }
+
   // In a mixture it is in two halves: a group gathers the rows that its ranks received, and scatters their sums.
   void add_allreduce() {
     const int domains = ceil_div(layout_.tp, fabric_->domain());
     StageWork stage{"allreduce"};
     Transfer transfer{0, "allreduce", domains > 1};
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
-      const double bytes =
-          2 * (by_expert() ? ranks_[rank].pairs : ranks_[rank].rows) * static_cast<double>(layer_.hidden);
+      const double bytes = 2 * reduced_elements(ranks_[rank]);
       const Cost least = fabric_->least_allreduce(bytes, layout_.tp);
       stage.ranks.push_back(least);
       work_.whole[rank].wire_bytes += least.wire_bytes;
@@ -118,33 +128,19 @@ class LayerCounter {
     work_.stages.push_back(std::move(stage));
   }
 
-  // One expert that every token passes. Each group holds it, split like the others, and runs it on its own tokens.
-  void add_shared_experts() {
-    Layer shared = layer_;
-    shared.hidden = layer_.model_hidden();
-    shared.intermediate = layer_.shared.intermediate;
-    shared.quant = layer_.shared.quant;
-    work_.stages.push_back({"shared"});
-    for (int rank = 0; rank < layout_.ranks(); ++rank) {
-      const double tokens = ranks_[rank].routed_tokens;
-      Work own{0, tokens, tokens, tokens > 0 ? 1.0 : 0.0, static_cast<double>(columns_of(shared, rank))};
-      work_.stages.back().ranks.push_back(layer_cost(shared, own));
-      own.rows = 0;
-      add_work(work_.whole[rank], layer_cost(shared, own));
-    }
-    work_.weight_bytes +=
-        static_cast<double>(shared.quant.expert_bytes(shared.hidden, columns_of(shared, 0), shared.gated()));
-  }
-
-  // Activations are the logits, the rows in and out, and each pair's rows after either GEMM.
+  // Activations are the logits, the rows in and out, each pair's rows after either GEMM, and a block's own rows.
   void add_memory() {
+    Work held = ranks_.front();
+    held.routed_tokens = 1;
+    held.active_experts = static_cast<double>(ceil_div(shape_.experts, layout_.ep));
+    work_.weight_bytes = weight_bytes(layer_, held);
     const auto hidden = static_cast<double>(layer_.hidden);
-    const std::int64_t expert_bytes = layer_.quant.expert_bytes(layer_.hidden, columns_of(layer_, 0), layer_.gated());
-    work_.weight_bytes = static_cast<double>(ceil_div(shape_.experts, layout_.ep) * expert_bytes);
+    const auto outer_columns = static_cast<double>(has_stage(layer_, Stage::down) ? layer_.model_hidden() : 0);
     for (const Work& own : ranks_) {
       const double rows = own.routed_tokens + (layout_.ep > 1 ? own.rows / 2 : 0);  // received: one buffer
       const double bytes = 4 * own.routed_tokens * static_cast<double>(layer_.experts) + 4 * rows * hidden +
-                           2 * own.pairs * (own.columns + hidden);
+                           2 * own.pairs * (own.columns + hidden) +
+                           own.routed_tokens * (4 * outer_columns + 2 * own.shared_columns);
       work_.activation_bytes = std::max(work_.activation_bytes, bytes);
     }
   }

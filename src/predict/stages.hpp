@@ -26,7 +26,7 @@ struct Transfer {
 };
 
 struct StageWork {
-  std::string name;  // the op of the benchmark that measures it, or "shared"
+  std::string name;  // the op of the benchmark that measures it
   std::vector<Cost> ranks;
   std::optional<Transfer> transfer;
 };

@@ -29,7 +29,7 @@ TEST(Advice, AMeasuredShareDecidesTheWinner) {
   EXPECT_EQ(choice.options.at(0).layout, (predict::Layout{1, 4}));
   EXPECT_EQ(choice.options[0].layer_us(), 100 + choice.options[0].communication_us);
   EXPECT_TRUE(choice.options[0].best && choice.options[0].low_latency && !choice.is_tie());
-  EXPECT_THAT(advice_table(request, advice), HasSubstr("were measured on a GPU"));
+  EXPECT_THAT(advice_table(request, advice), HasSubstr("was measured on a GPU"));
 }
 
 TEST(Advice, NearTiesAreTies) {
@@ -45,7 +45,7 @@ TEST(Advice, WhatCannotBeMeasuredIsPredictedAndSaysWhy) {
   const AdviceRequest request = mixtral_on("2");
   const Advice advice = advice_with(request, [](predict::Layout) { return ShareTime{0, "memory is short"}; });
   EXPECT_EQ(advice.choices.at(0).options.at(0).basis(), "predicted");
-  EXPECT_GT(advice.choices[0].options[0].experts_us, 100);
+  EXPECT_GT(advice.choices[0].options[0].compute_us, 100);
   EXPECT_THAT(advice_table(request, advice),
               testing::AllOf(HasSubstr("nothing here was measured"), HasSubstr("where memory is short")));
 }
@@ -66,6 +66,14 @@ TEST(BusiestShare, IsOfTheRankWithThePopularExpert) {
   ASSERT_EQ(share.variants.size(), 1);
   EXPECT_FALSE(share.memory_advice);
   EXPECT_EQ(share.costs.at(0).flops, 100 * 6 * 64 * 16);
+}
+
+TEST(BusiestShare, OfAMixtureHasItsPartOfTheSharedExperts) {
+  const Layer block = whole_block({.hidden = 64, .intermediate = 32, .experts = 4, .top_k = 1, .shared = {48, 1}});
+  const Case share =
+      fused_moe::busiest_share({block, 2, 4, 100, parse_routing("balanced"), load_hardware("h100")}, 1, false)
+          .definition;
+  EXPECT_EQ(share.costs.at(0).flops, 25 * 64 * (6 * 16 + 6 * 24 + 2 * 4));
 }
 
 }  // namespace

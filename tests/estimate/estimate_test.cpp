@@ -205,6 +205,42 @@ TEST(EstimateCommand, CalibratesOnOneFileAndStatesItsErrorOnAnother) {
   EXPECT_REFUSED(run(sum_results({50}, 3, "cpu")), "no stage timed on a GPU");
 }
 
+TEST(EstimateCommand, EndsWithWhatAsShippedWouldAdd) {
+  const auto table_for = [](const Arguments& arguments) {
+    testing::internal::CaptureStdout();
+    estimate_command().run(arguments);
+    return testing::internal::GetCapturedStdout();
+  };
+  Arguments arguments = arguments_of({{"--model", "deepseek-v3"}, {"--ranks", "16"}, {"--tokens", "1"}});
+  EXPECT_THAT(table_for(arguments),
+              testing::EndsWith(
+                  "\n--as-shipped would add the router GEMM; for deepseek-v3 also 1 shared expert, fp8 weights.\n"));
+  arguments.add("--as-shipped");
+  EXPECT_THAT(
+      table_for(arguments),
+      testing::AllOf(testing::ContainsRegex("fp8-block weights of 58 layers.* router +dispatch.* shared +reduce"),
+                     testing::Not(testing::HasSubstr("would add"))));
+}
+
+TEST(EstimateCommand, ABlocksResultsCalibrateOnlyABlock) {
+  const test::ScratchFolder folder;
+  ResultFile file = read_result_file(folder.write("sum.json", sum_results({10, 100}, 2)));
+  for (Record& record : file.results) {
+    record.op = "router";
+    record.params.emplace_back("as_shipped", true);
+  }
+  Arguments arguments = arguments_of({{"--model", "kimi-k2"},
+                                      {"--ranks", "1"},
+                                      {"--tokens", "512"},
+                                      {"--calibrate", folder.write("fit.json", to_result_json(file))},
+                                      {"--csv", folder.path("e.csv")}});
+  EXPECT_REFUSED(estimate_command().run(arguments), "was measured with --as-shipped");
+  arguments.add("--as-shipped");
+  estimate_command().run(arguments);
+  EXPECT_THAT(read_file_bytes(folder.path("e.csv"), "file", kMaxConfigBytes),
+              testing::ContainsRegex(",router,[0-9.]+,hbm,[0-9.]+,calibrated,"));
+}
+
 TEST(EstimateCommand, BadInputNamesTheCause) {
   const test::ScratchFolder folder;
   const auto run = [](const std::string& flag, const std::string& value) {

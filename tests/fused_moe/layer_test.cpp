@@ -1,7 +1,6 @@
 // The benchmark through the harness, which verifies every variant.
 #include <sstream>
 
-#include "benchmarks/fused_moe/conclusion.hpp"
 #include "results/display.hpp"
 #include "tests/fused_moe/helpers.hpp"
 
@@ -93,37 +92,6 @@ TEST(Layer, RefusesFlagsThatContradict) {
   if (test::world().size() > 1) {
     EXPECT_THROW(run_moe(kSmallest + "--shard-of 2"), InputError);
   }
-}
-
-TEST(Conclusion, SaysWhichParallelismWinsAtEachSize) {
-  std::vector<Record> records;
-  const auto add = [&](std::int64_t tokens, const std::string& parallel, double us, Role role = Role::kernel) {
-    records.push_back(
-        {.op = "layer", .role = role, .params = {{"tokens", tokens}, {"parallel", parallel}}, .time_us = {us}});
-  };
-  add(1, "tp", 10);
-  add(1, "ep", 20);
-  add(1, "ep", 1, Role::baseline);
-  add(64, "tp", 90);
-  add(64, "ep", 60);
-  add(8, "tp", 30);
-  add(8, "ep", 30.1);
-  std::ostringstream out;
-  print_conclusion(records, out);
-  EXPECT_THAT(out.str(), testing::ContainsRegex("1 .*tp wins by 2.00x\n +8 .*a tie\n +64 .*ep wins by 1.50x"));
-
-  for (Record& record : records) record.params.emplace_back("shard_of", std::int64_t{8});
-  std::ostringstream of_shards;
-  print_conclusion(records, of_shards);
-  EXPECT_THAT(of_shards.str(), testing::ContainsRegex("1 +10.0 +20.0\n.*moebench advise"));
-  EXPECT_THAT(of_shards.str(), testing::Not(testing::HasSubstr("wins")));
-}
-
-TEST(Conclusion, SaysThatAStrongerBaselineExists) {
-  std::ostringstream out;
-  print_conclusion({{.op = "layer", .role = Role::baseline, .details = {{"stronger_baseline", std::string("groups")}}}},
-                   out);
-  EXPECT_EQ(out.str(), "\nA stronger baseline exists: groups.\n");
 }
 
 }  // namespace

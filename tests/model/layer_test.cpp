@@ -52,6 +52,26 @@ TEST(Layer, TheNearestRuleRunsAndIsNamed) {
   EXPECT_EQ(join(part.not_measured, "; "), "relu activation (squared ReLU runs); sqrtsoftplus scores (sigmoid runs)");
 }
 
+TEST(Layer, TheHintNamesAllThatTheBlockAddsAndNoQuirk) {
+  const auto hint = [](const std::string& keys, WeightFormat format = {}) {
+    return as_shipped_hint({routed_part(own_layer(R"(, "top_k": 2, )" + keys), format)});
+  };
+  const std::string start = "--as-shipped would add the router GEMM";
+  EXPECT_EQ(hint(R"("not_measured": ["hash-routed layers", "bitsandbytes weights", "routing in 2 of 3 groups"])"),
+            start + ".");
+  EXPECT_EQ(hint(R"("quant": "mxfp4")", WeightFormat::nvfp4()), start + ".");
+  EXPECT_EQ(hint(R"("quant": "mxfp4", "shared_experts": 2, "latent": {"model_hidden": 256}, "expert_biases": true,
+      "glu": {"limit": 7}, "router": {"kind": "softmax", "groups": 4, "top_groups": 2, "scale": 16, "choice_bias": true})"),
+            start +
+                "; for stem also 2 shared experts, latent projections, biases, mxfp4 weights, activation clamp, "
+                "routing in 2 of 4 groups, routing weights scaled by 16, a bias on the choice of experts.");
+  EXPECT_EQ(hint(R"("quant": "fp8-tensor", "shared_experts": 0, "shared_intermediate": 8, "activation": "relu",
+      "glu": {"alpha": 2}, "router": {"kind": "sqrt_softplus", "groups": 2, "group_score": "best_one"})"),
+            start +
+                "; for stem also a dense MLP beside the experts, fp8 weights, relu activation, the activation's alpha "
+                "and offset, sqrtsoftplus scores, groups ranked by their best one.");
+}
+
 TEST(Layer, BuiltInLayersNameWhatIsNotMeasured) {
   const auto notes = [](const char* name) { return join(load_layer(name).not_measured, "; "); };
   EXPECT_EQ(notes("mixtral-8x7b"), "");

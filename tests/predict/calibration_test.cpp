@@ -77,6 +77,42 @@ TEST(Calibration, TellsModesAndNodesApart) {
   EXPECT_EQ(measurements[0].stage + " " + measurements[0].bound, "ll-dispatch network");
 }
 
+Record stage_record(const std::string& op, bool as_shipped, double us) {
+  Record record{.benchmark = "fused-moe", .op = op, .params = {{"quant", std::string("fp8-block")}}, .device = "gpu"};
+  if (as_shipped) record.params.emplace_back("as_shipped", true);
+  record.bound = "hbm";
+  record.flops = 1e6;
+  record.sol_us = 1;
+  record.time_us.median = us;
+  return record;
+}
+
+TEST(Calibration, KeepsABlocksStagesApartFromThoseOfRoutedExperts) {
+  const ResultFile file{.results = {stage_record("gemm1", false, 2), stage_record("gemm1", true, 3),
+                                    stage_record("router", true, 4), stage_record("sum", false, 5)}};
+  const auto times_for = [&](bool as_shipped) {
+    std::vector<double> times;
+    for (const Measurement& measured : measurements_for(as_shipped, measurements_of(file)))
+      times.push_back(measured.us);
+    return times;
+  };
+  EXPECT_EQ(times_for(false), (std::vector<double>{2, 5}));
+  EXPECT_EQ(times_for(true), (std::vector<double>{3, 4, 5}));
+}
+
+TEST(Calibration, EachStageOfABlockHasItsOwnTensorRate) {
+  const auto tensor_us = [](const Record& record) {
+    ResultFile file{.results = {record}};
+    file.context.ceilings = {{"tensor_tflops", 2.0}, {"fp8_tflops", 4.0}, {"hbm_gbps", 1.0}};
+    return measurements_of(file).at(0).other_us;
+  };
+  EXPECT_EQ(tensor_us(stage_record("router", true, 2)), 0.5);
+  Record shared = stage_record("shared", true, 2);
+  EXPECT_EQ(tensor_us(shared), 0.25);
+  shared.details = {{"shared_quant", std::string("none")}};
+  EXPECT_EQ(tensor_us(shared), 0.5);
+}
+
 TEST(Calibration, TakesTheFastestKernelOnAGpuOfItsOwn) {
   Record good{.benchmark = "allreduce", .op = "allreduce", .ranks = 2, .device = "gpu", .transport = "nvlink"};
   good.sol_us = 1;

@@ -133,16 +133,46 @@ TEST(Scheme, TokensCanGoToTheNearestReplica) {
 }
 
 TEST(Scheme, DeepSeekAsShippedFitsEightH200s) {
-  const Layer layer = served_part(load_shipped_layer("deepseek-v3"));
+  const Layer layer = whole_block(load_shipped_layer("deepseek-v3"));
   EXPECT_TRUE(layer.not_measured.empty());
   predict::Setup setup{.hardware = load_hardware("h200"), .layers = layer.moe_layers};
   const Scheme scheme = scheme_of(layer, setup, {1, 8}, 8192);
   EXPECT_TRUE(scheme.fits);
-  // 32 routed experts and the shared one, with a scale for each block of 128 x 128.
-  EXPECT_EQ(scheme.weight_bytes, 58 * 33 * 3 * (7168.0 * 2048 + 4 * 56 * 16));
+  // 32 routed experts and the shared one, with a scale for each block of 128 x 128, and the router.
+  EXPECT_EQ(scheme.weight_bytes, 58 * (33 * 3 * (7168.0 * 2048 + 4 * 56 * 16) + 2 * 256 * 7168));
   EXPECT_NEAR(stage_in(scheme, "shared").sol_us, 6 * 1024 * 7168.0 * 2048 / 1978e6, 1e-6);
   setup.hardware = load_hardware("h100");
   EXPECT_FALSE(scheme_of(layer, setup, {8, 1}, 65536).fits);
+}
+
+std::string stage_names(const Scheme& scheme) {
+  std::string names;
+  for (const StageTime& stage : scheme.stages) names += stage.name + " ";
+  return names;
+}
+
+TEST(Scheme, ALatentBlockSendsNarrowRowsAndReducesWideOnes) {
+  Layer block = whole_block(
+      {.hidden = 1024, .intermediate = 512, .experts = 8, .top_k = 1, .shared = {2048, 1}, .latent = {4096}});
+  const predict::Setup setup{load_hardware("h100"), 8, parse_routing("balanced")};
+  const auto time_of = [&](const Layer& layer, Layout layout, const char* stage) {
+    return stage_in(scheme_of(layer, setup, layout, 8192), stage).sol_us;
+  };
+  const Scheme tp = scheme_of(block, setup, {8, 1}, 8192);
+  EXPECT_EQ(stage_names(tp), "router down sort gemm1 gemm2 sum shared up allreduce ");
+  EXPECT_EQ(tp.weight_bytes, 2 * (3 * 1024 * 512 + 3 * 4096 * 2048 / 8.0 + 2 * 4096 * 1024 + 8 * 4096));
+  EXPECT_EQ(stage_names(scheme_of(block, setup, {1, 8}, 8)),
+            "router down dispatch sort gemm1 gemm2 sum shared combine up ");
+  EXPECT_NEAR(time_of(block, {8, 1}, "down"), 2 * 8192.0 * 4096 * 1024 / 989e6, 1e-6);
+  EXPECT_NEAR(time_of(block, {1, 8}, "down"), 2 * 1024.0 * 4096 * 1024 / 989e6, 1e-6);
+  EXPECT_EQ(time_of(block, {1, 8}, "dispatch"), time_of(routed_part(block), {1, 8}, "dispatch"));
+
+  const double narrow = time_of(routed_part(block), {8, 1}, "allreduce");
+  EXPECT_NEAR(time_of(block, {8, 1}, "allreduce"), 4 * narrow, 1e-6);
+  EXPECT_NEAR(time_of(block, {4, 2}, "allreduce"), 5 * time_of(routed_part(block), {4, 2}, "allreduce"), 1e-6);
+  block.latent.norm = true;
+  EXPECT_NEAR(time_of(block, {8, 1}, "allreduce"), 5 * narrow, 1e-6);
+  EXPECT_THAT(stage_names(scheme_of(block, setup, {8, 1}, 8)), testing::EndsWith("allreduce up "));
 }
 
 }  // namespace

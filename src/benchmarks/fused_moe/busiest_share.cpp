@@ -20,7 +20,9 @@ BusiestPart busiest_part(const LayerWorkload& workload, const Hardware& hardware
       count_loads(workload.layer, workload.parallel, draw_choices(workload, seed), std::vector<int>(workload.parts));
   BusiestPart busiest{seed};
   for (int part = 0; part < workload.parts; ++part) {
-    const GpuTimes least = gpu_times(layer_cost(workload.layer, loads[part].work), hardware);
+    Work work = loads[part].work;
+    work.routed_tokens = loads.front().work.routed_tokens;  // as in a shard
+    const GpuTimes least = gpu_times(layer_cost(workload.layer, work), hardware);
     if (least.hbm_us + least.tensor_us > busiest.us) busiest = {seed, part, least.hbm_us + least.tensor_us};
   }
   return busiest;
@@ -28,13 +30,15 @@ BusiestPart busiest_part(const LayerWorkload& workload, const Hardware& hardware
 
 LayerWorkload shard_workload(const SplitLayer& split) {
   LayerWorkload workload{.layer = split.layer, .tokens = split.tokens, .routing = split.routing};
-  workload.layer.shared = {};
-  workload.layer.latent = {};
   workload.shard = split.tp * split.ep > 1;
   if (!workload.shard) return workload;
   workload.parallel = split.ep > 1 ? Parallel::ep : Parallel::tp;
   workload.parts = split.ep > 1 ? split.ep : split.tp;
-  if (split.ep > 1) workload.layer.intermediate = share_of(split.layer, Parallel::tp, 0, split.tp).columns;
+  if (split.ep == 1) return workload;
+  workload.layer.intermediate = share_of(split.layer, Parallel::tp, 0, split.tp).columns;
+  if (has_stage(split.layer, Stage::shared)) {
+    workload.layer.shared.intermediate = share_of(shared_as_layer(split.layer), Parallel::tp, 0, split.tp).columns;
+  }
   return workload;
 }
 

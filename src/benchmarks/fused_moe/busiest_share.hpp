@@ -9,7 +9,7 @@
 
 namespace moebench::fused_moe {
 
-// The experts are dealt to `ep` groups, and their width to the `tp` ranks of each.
+// The experts are dealt to `ep` groups, and their width and the shared experts' to the `tp` ranks of each.
 struct SplitLayer {
   Layer layer;
   int tp = 1;

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
+#include <set>
 #include <string>
 
 #include "layer/baselines.hpp"
+#include "model/layer_file.hpp"
+#include "model/quant.hpp"
 #include "results/display.hpp"
+#include "support/text.hpp"
 
 namespace moebench::fused_moe {
 namespace {
@@ -38,11 +42,29 @@ class TimeGrid {
   std::vector<Block> blocks;
 };
 
+// A stage that not every layer has gets a column only where it was timed.
+std::vector<std::string> stage_columns(const TimeGrid::Block& block) {
+  const auto timed = [&](const char* op) {
+    return std::ranges::any_of(block.rows, [&](const auto& row) { return row.second.contains(op); });
+  };
+  std::vector<std::string> columns{"router", "route", "down", "sort", "gemm1", "gemm2", "sum", "up", "shared", "layer"};
+  for (const char* op : {"router", "down", "up", "shared"}) {
+    if (!timed(op)) std::erase(columns, op);
+  }
+  if (timed("router") && !timed("route")) std::erase(columns, "route");
+  return columns;
+}
+
+std::vector<std::string> parallel_columns(const TimeGrid::Block& /*block*/) {
+  return {"tp", "ep"};
+}
+
 // Prints the rows that have at least two of the columns. `remark` ends each.
-template <typename Remark>
-void print_grid(const TimeGrid& grid, const std::string& heading, const std::vector<std::string>& columns,
-                Remark remark, std::ostream& out) {
+template <typename Columns, typename Remark>
+void print_grid(const TimeGrid& grid, const std::string& heading, Columns columns_of, Remark remark,
+                std::ostream& out) {
   for (const TimeGrid::Block& block : grid.blocks) {
+    const std::vector<std::string> columns = columns_of(block);
     std::string lines;
     for (const auto& [tokens, times] : block.rows) {
       if (times.size() < 2) continue;
@@ -67,6 +89,36 @@ std::string faster_parallelism(const TimeGrid::Times& times) {
   return ratio < kTie ? "   a tie" : fmt::format("   {} wins by {:.2f}x", tp < ep ? "tp" : "ep", ratio);
 }
 
+// As much of a record's layer as as_shipped_hint reads.
+Layer routed_part_of(const Record& record) {
+  const auto count = [&](const char* key) {
+    const auto* value = std::get_if<std::int64_t>(find_field(record.params, key));
+    return value == nullptr ? 0 : *value;
+  };
+  Layer part{.name = field_text(record.params, "model"), .experts = count("experts"), .top_k = count("top_k")};
+  if (field_text(record.details, "router") == router_name(RouterKind::grouped_sigmoid)) {
+    part.router.kind = RouterKind::grouped_sigmoid;
+  }
+  if (const std::string quant = field_text(record.params, "quant"); !quant.empty()) part.quant = parse_quant(quant);
+  for (const std::string& remark : split(field_text(record.details, "not_measured"), ';')) {
+    part.not_measured.emplace_back(trimmed(remark));
+  }
+  return part;
+}
+
+// For the models that the run did not also measure whole.
+void print_as_shipped_hint(const std::vector<Record>& records, std::ostream& out) {
+  std::set<std::string> named;
+  for (const Record& record : records) {
+    if (field_text(record.params, "as_shipped") == "true") named.insert(field_text(record.params, "model"));
+  }
+  std::vector<Layer> parts;
+  for (const Record& record : records) {
+    if (named.insert(field_text(record.params, "model")).second) parts.push_back(routed_part_of(record));
+  }
+  if (!parts.empty()) out << "\n" << printable(as_shipped_hint(parts)) << "\n";
+}
+
 }  // namespace
 
 void print_conclusion(const std::vector<Record>& records, std::ostream& out) {
@@ -80,13 +132,14 @@ void print_conclusion(const std::vector<Record>& records, std::ostream& out) {
     (find_field(record.params, "shard_of") != nullptr ? shards : parallelisms).add(record, parallel, "parallel");
   }
   const auto nothing = [](const TimeGrid::Times&) { return std::string(); };
-  print_grid(stages, "Stages, each on its own (us)", {"route", "sort", "gemm1", "gemm2", "sum", "layer"}, nothing, out);
-  print_grid(parallelisms, "Tensor against expert parallelism (us)", {"tp", "ep"}, faster_parallelism, out);
-  print_grid(shards, "The first rank's share (us)", {"tp", "ep"}, nothing, out);
+  print_grid(stages, "Stages, each on its own (us)", stage_columns, nothing, out);
+  print_grid(parallelisms, "Tensor against expert parallelism (us)", parallel_columns, faster_parallelism, out);
+  print_grid(shards, "The first rank's share (us)", parallel_columns, nothing, out);
   if (!shards.blocks.empty()) {
     out << "\nA shard is not the busiest rank, and has no communication. To choose a layout, run: moebench advise\n";
   }
   print_stronger_baseline(records, out);
+  print_as_shipped_hint(records, out);
 }
 
 }  // namespace moebench::fused_moe

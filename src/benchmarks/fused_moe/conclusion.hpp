@@ -1,4 +1,5 @@
-// What a whole sweep shows: where a layer's time goes, and whether tensor or expert parallelism is faster.
+// What a whole sweep shows: where a layer's time goes, whether tensor or expert parallelism is faster, and what
+// --as-shipped would add.
 #pragma once
 
 #include <iosfwd>

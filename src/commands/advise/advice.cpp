@@ -48,7 +48,7 @@ Option predict_option(const AdviceRequest& request, Layout layout, std::int64_t 
   const Scheme scheme = scheme_in(false);
   Option option{.layout = layout, .communication_us = communication_us_of(scheme), .weight_bytes = scheme.weight_bytes};
   for (const predict::StageTime& stage : scheme.stages) {
-    if (!stage.communicates) (stage.name == "shared" ? option.shared_us : option.experts_us) += stage.us;
+    if (!stage.communicates) option.compute_us += stage.us;
   }
   if (layout.ep > 1 && tokens <= kLowLatencyTokens * layout.ranks()) {
     const double us = communication_us_of(scheme_in(true));
@@ -66,7 +66,7 @@ Option predict_option(const AdviceRequest& request, Layout layout, std::int64_t 
 double uncertainty_us_of(const Option& option, const predict::Setup& setup) {
   const bool unchecked =
       option.layout.tp > setup.domain || setup.hardware.nvlink_gbps == 0 || !setup.hardware.nvlink_switch;
-  return (option.measured ? kMeasuredError : kPredictedError) * option.experts_us + kPredictedError * option.shared_us +
+  return (option.measured ? kMeasuredError : kPredictedError) * option.compute_us +
          (unchecked ? kUncheckedError : kPredictedError) * option.communication_us;
 }
 
@@ -95,7 +95,7 @@ Advice make_advice(const AdviceRequest& request, const ShareTimer& timer, std::o
         if (timer.time && option.fits) {
           const ShareTime time = timer.time(layout, tokens);
           option.measured = time.obstacle.empty();
-          if (option.measured) option.experts_us = time.us;
+          if (option.measured) option.compute_us = time.us;
           if (option.measured) advice.measured_on = timer.device;
           if (!option.measured) obstacles.insert(time.obstacle);
         }

@@ -10,7 +10,7 @@
 
 namespace moebench::advise {
 
-// A verified time of the routed experts on a layout's busiest rank, or why there is none.
+// A verified time of the block on a layout's busiest rank, or why there is none.
 struct ShareTime {
   double us = 0;
   std::string obstacle;
@@ -26,18 +26,17 @@ struct ShareTimer {
 struct Option {
   predict::Layout layout;
   bool low_latency = false;  // the faster mode of dispatch and combine
-  bool measured = false;     // `experts_us` is
-  double experts_us = 0;     // routing, sorting, both GEMMs and the sum
-  double shared_us = 0;
+  bool measured = false;     // `compute_us` is
+  double compute_us = 0;     // every stage that does not communicate
   double communication_us = 0;
   double uncertainty_us = 0;
-  double weight_bytes = 0;  // of all layers' experts, on the fullest GPU
+  double weight_bytes = 0;  // of all MoE layers, on the fullest GPU
   double free_bytes = 0;    // after those and a layer's activations; 0 where the GPU's memory is unknown
   bool fits = true;
   bool splits_blocks = false;  // a rank's columns end inside a block of the format's scales
   bool best = false;           // also each of those that tie
 
-  double layer_us() const { return experts_us + shared_us + communication_us; }
+  double layer_us() const { return compute_us + communication_us; }
   std::string basis() const { return measured ? "measured" : "predicted"; }
 };
 

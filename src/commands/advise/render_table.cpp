@@ -48,9 +48,8 @@ std::string choice_row(const AdviceRequest& request, const Choice& choice) {
 std::string basis_sentence(const AdviceRequest& request, const Advice& advice) {
   const std::string& hardware = request.setup.hardware.name;
   if (advice.measured_on.empty()) return fmt::format("ESTIMATES for {}: nothing here was measured.", hardware);
-  return fmt::format(
-      "The busiest rank's routed experts were measured on {}, and verified. Communication{} predicted for {}.",
-      advice.measured_on, request.layer.shared.intermediate > 0 ? " and shared experts are" : " is", hardware);
+  return fmt::format("The busiest rank's share was measured on {}, and verified. Communication is predicted for {}.",
+                     advice.measured_on, hardware);
 }
 
 std::string advice_table(const AdviceRequest& request, const Advice& advice) {
@@ -71,7 +70,7 @@ std::string advice_table(const AdviceRequest& request, const Advice& advice) {
       "\ncomm is the part of a layer that communicates; step is all MoE layers; experts and left are memory of a "
       "GPU.\n";
   if (splits_blocks) text += "! splits a block of the weights' scales, which a server must pad or may refuse.\n";
-  std::vector<std::string> left_out{"attention", "dense layers", "the router's GEMM"};
+  std::vector<std::string> left_out{"attention", "dense layers"};
   left_out.insert(left_out.end(), layer.not_measured.begin(), layer.not_measured.end());
   text += "Not counted: " + printable(join(left_out, ", ")) + ".\n";
   for (const std::string& note : advice.notes) text += printable(note) + "\n";

@@ -24,7 +24,7 @@ AdviceRequest read_advice_request(const Arguments& arguments, const Hardware& ha
   constexpr std::size_t kMostPoints = 1024;
   const std::vector<Layer> models = shipped_layers_from(arguments);
   if (models.size() != 1) throw InputError("advise takes one --model: a built-in name, or a config.json");
-  AdviceRequest request{predict::served_part(models.front()), predict::setup_from(arguments, hardware),
+  AdviceRequest request{whole_block(models.front()), predict::setup_from(arguments, hardware),
                         predict::ascending_sizes(arguments, "--ranks", predict::kMostRanks, {8, 16, 32}),
                         predict::ascending_sizes(arguments, "--tokens", kMaxTokens, {32, 512, 8192})};
   if (request.ranks.size() * request.tokens.size() > kMostPoints) {
@@ -41,7 +41,8 @@ AdviceRequest read_advice_request(const Arguments& arguments, const Hardware& ha
   for (const std::string& assumed : request.layer.assumed) request.notes.push_back("Assumed: " + assumed);
   if (arguments.has("--calibrate")) {
     std::string gpu;
-    request.setup.calibration = predict::Calibration(predict::measurements_from(arguments, "--calibrate", gpu));
+    request.setup.calibration =
+        predict::Calibration(predict::measurements_from(arguments, "--calibrate", /*as_shipped=*/true, gpu));
     request.notes.push_back("Predictions are fitted to the stages that --calibrate has, from " + gpu + ".");
   }
   request.outputs = predict::checked_outputs(arguments);

@@ -10,7 +10,7 @@
 namespace moebench::advise {
 
 struct AdviceRequest {
-  Layer layer;  // its served_part
+  Layer layer;  // its whole_block
   predict::Setup setup;
   std::vector<std::int64_t> ranks;  // ascending, as are the tokens
   std::vector<std::int64_t> tokens;

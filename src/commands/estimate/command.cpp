@@ -20,13 +20,7 @@ std::vector<Layer> read_layers(const Arguments& arguments) {
   if (!arguments.has("--model") && !whole_shape) {
     throw InputError("estimate needs --model, or all of --hidden, --intermediate, --experts and --top-k");
   }
-  if (!arguments.has("--as-shipped")) return layers_from(arguments, {Layer{}}, quants_from(arguments, quant_names()));
-  if (!arguments.has("--model") || arguments.has("--quant")) {
-    throw InputError("--as-shipped takes the format from --model, and no --quant");
-  }
-  std::vector<Layer> layers = shipped_layers_from(arguments);
-  for (Layer& layer : layers) layer = predict::served_part(layer);
-  return layers;
+  return layers_from(arguments, {Layer{}}, quants_from(arguments, quant_names()));
 }
 
 Setup read_setup(const Arguments& arguments) {
@@ -61,15 +55,17 @@ void read_calibration(const Arguments& arguments, Report& report) {
     if (arguments.has("--check-on")) throw InputError("--check-on needs --calibrate");
     return;
   }
+  const bool as_shipped = arguments.has("--as-shipped");
   predict::Calibration& calibration = report.setup.calibration;
-  calibration = predict::Calibration(predict::measurements_from(arguments, "--calibrate", report.calibrated_on));
+  calibration =
+      predict::Calibration(predict::measurements_from(arguments, "--calibrate", as_shipped, report.calibrated_on));
   if (!arguments.has("--check-on")) {
     report.errors = calibration.held_out_error();
     report.error_source = "its own cases, each held out of the fit";
     return;
   }
   std::string gpu;
-  report.errors = calibration.error_on(predict::measurements_from(arguments, "--check-on", gpu));
+  report.errors = calibration.error_on(predict::measurements_from(arguments, "--check-on", as_shipped, gpu));
   report.error_source = fmt::format("the other cases of {} ({})", join(arguments.texts("--check-on"), ", "), gpu);
   if (report.errors.empty()) throw InputError("--check-on has no new case of a stage and limit that --calibrate has");
 }
@@ -95,8 +91,7 @@ ExitCode run_estimate(const Arguments& arguments) {
 
   Progress progress(layers.size() * tokens.size() * ranks.size(), std::cerr);
   for (const Layer& layer : layers) {
-    setup.layers =
-        given_layers.value_or(arguments.has("--as-shipped") ? std::max<std::int64_t>(layer.moe_layers, 1) : 1);
+    setup.layers = given_layers.value_or(layer.as_shipped ? std::max<std::int64_t>(layer.moe_layers, 1) : 1);
     ModelEstimate model{layer, setup.layers};
     for (const std::int64_t rank_count : ranks) {
       for (const std::int64_t count : tokens) {
@@ -115,20 +110,21 @@ ExitCode run_estimate(const Arguments& arguments) {
 
 std::vector<Flag> estimate_flags() {
   std::vector<Flag> flags = layer_flags();
-  flags.insert(flags.end(),
-               {{"--hardware", "NAME|FILE",
-                 "A profile file, or one of " + join(builtin_hardware_names(), ", ") + " (default h100)"},
-                {"--tokens", "LIST", "Token counts of all ranks together (default 1,16,128,1K,8K,64K)", true},
-                {"--ranks", "LIST", "GPU counts, up to 1024 (default 8,32)", true},
-                {"--parallel", "LIST", "tp, ep, and mixed for their mixtures (default tp,ep)", true},
-                {"--slots", "S", "Expert slots of all ranks together; the spare ones replicate the busiest experts"},
-                {"--placement", "FILE", "The experts' slots, as plan wrote them in JSON"},
-                {"--as-shipped", "", "Count the model's own weight format, its shared experts and all its MoE layers"},
-                {"--mode", "MODE", "Dispatch and combine: throughput (default) or low-latency"},
-                {"--dtype", "TYPE", "What dispatch sends: bf16 (default) or fp8"},
-                quant_flag(quant_names()),
-                {"--layers", "N", "The MoE layers whose weights count in the memory (default 1)"},
-                {"--check-on", "RESULTS", "State the calibration's error on the other cases of these results", true}});
+  flags.insert(
+      flags.end(),
+      {{"--hardware", "NAME|FILE",
+        "A profile file, or one of " + join(builtin_hardware_names(), ", ") + " (default h100)"},
+       {"--tokens", "LIST", "Token counts of all ranks together (default 1,16,128,1K,8K,64K)", true},
+       {"--ranks", "LIST", "GPU counts, up to 1024 (default 8,32)", true},
+       {"--parallel", "LIST", "tp, ep, and mixed for their mixtures (default tp,ep)", true},
+       {"--slots", "S", "Expert slots of all ranks together; the spare ones replicate the busiest experts"},
+       {"--placement", "FILE", "The experts' slots, as plan wrote them in JSON"},
+       as_shipped_flag(),
+       {"--mode", "MODE", "Dispatch and combine: throughput (default) or low-latency"},
+       {"--dtype", "TYPE", "What dispatch sends: bf16 (default) or fp8"},
+       quant_flag(quant_names()),
+       {"--layers", "N", "The MoE layers whose weights count in the memory (default 1; with --as-shipped, all)"},
+       {"--check-on", "RESULTS", "State the calibration's error on the other cases of these results", true}});
   for (Flag& flag : predict::shared_flags()) flags.push_back(std::move(flag));
   return flags;
 }

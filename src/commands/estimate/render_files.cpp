@@ -40,7 +40,9 @@ Fields layout_fields(const Layer& layer, const Scheme& scheme) {
   return {{"tp", std::int64_t{scheme.layout.tp}},
           {"ep", std::int64_t{scheme.layout.ep}},
           {"slots", scheme.slots},
-          {"quant", quant_name(layer.quant)}};
+          {"quant", quant_name(layer.quant)},
+          {"as_shipped", layer.as_shipped},
+          {"assumed", join(layer.assumed, "; ")}};
 }
 
 double seven_digits(double value) {

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "commands/estimate/render.hpp"
+#include "cost/layer.hpp"
 #include "model/quant.hpp"
 #include "results/display.hpp"
 #include "support/text.hpp"
@@ -38,9 +39,25 @@ std::string scheme_remarks(const Scheme& scheme, const Point& point) {
   return remarks.empty() ? "" : "  " + join(remarks, ", ");
 }
 
+std::vector<std::string> stage_columns(const Layer& layer) {
+  std::vector<std::string> columns{layer.as_shipped ? "router" : "route",
+                                   "down",
+                                   "dispatch",
+                                   "sort",
+                                   "gemm1",
+                                   "gemm2",
+                                   "sum",
+                                   "shared",
+                                   "up",
+                                   "reduce"};
+  if (!has_stage(layer, Stage::down)) std::erase(columns, "down");
+  if (!has_stage(layer, Stage::shared)) std::erase(columns, "shared");
+  if (!has_stage(layer, Stage::up)) std::erase(columns, "up");
+  return columns;
+}
+
 std::string points_table(const ModelEstimate& model, bool calibrated) {
-  std::vector<std::string> columns{"route", "dispatch", "sort", "gemm1", "gemm2", "sum", "shared", "reduce"};
-  if (model.layer.shared.intermediate == 0) std::erase(columns, "shared");
+  const std::vector<std::string> columns = stage_columns(model.layer);
   std::string text;
   int ranks = 0;
   for (const Point& point : model.points) {
@@ -84,10 +101,7 @@ std::string model_text(const ModelEstimate& model, bool calibrated) {
       layer.experts, layer.quant.quantized() ? quant_name(layer.quant) : "16-bit", count_text(model.layers, "layer"));
   if (!layer.not_measured.empty())
     text += fmt::format("Not estimated: {}\n", printable(join(layer.not_measured, ", ")));
-  const auto names_a_format = [](const std::string& part) { return part.ends_with(" weights"); };
-  if (!layer.quant.quantized() && std::ranges::any_of(layer.not_measured, names_a_format)) {
-    text += "The model ships in a smaller format, which --as-shipped counts.\n";
-  }
+  for (const std::string& assumed : layer.assumed) text += fmt::format("Assumed: {}\n", printable(assumed));
   return text + points_table(model, calibrated) + changes_text(model.points);
 }
 
@@ -125,8 +139,13 @@ std::string report_table(const Report& report) {
   if (report.calibrated()) {
     text += "* not calibrated, so predicted; + includes such stages; ? far from the measured sizes\n";
   }
-  for (const ModelEstimate& model : report.models) text += model_text(model, report.calibrated());
-  return report.calibrated() ? text + calibration_text(report) : text;
+  std::vector<Layer> routed_parts;
+  for (const ModelEstimate& model : report.models) {
+    text += model_text(model, report.calibrated());
+    if (!model.layer.as_shipped) routed_parts.push_back(model.layer);
+  }
+  if (report.calibrated()) text += calibration_text(report);
+  return routed_parts.empty() ? text : text + "\n" + printable(as_shipped_hint(routed_parts)) + "\n";
 }
 
 }  // namespace moebench::estimate

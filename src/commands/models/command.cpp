@@ -65,7 +65,7 @@ std::string layer_details(const Layer& layer) {
   for (const std::string& assumption : layer.assumed) line("assumed", printable(assumption));
   if (!layer.assumed.empty())
     text += "To settle what was assumed, use --set KEY=VALUE or edit the file that --json writes.\n";
-  return text;
+  return text + printable(as_shipped_hint({routed_part(layer)})) + "\n";
 }
 
 std::vector<Layer> chosen_layers(Arguments arguments) {
