@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "support/error.hpp"
@@ -17,7 +18,7 @@
 namespace moebench {
 namespace {
 
-enum Tag { kAlarm, kRollCall, kAnswer };
+enum Tag { kGreeting, kAlarm, kRollCall, kAnswer };
 constexpr double kTickSeconds = 0.02;
 constexpr double kRollCallSeconds = 0.5;
 constexpr double kStoppedSeconds = 1;
@@ -40,9 +41,23 @@ struct Message {
   std::string text;
 };
 
-// These messages are a few bytes, which MPI sends without waiting for the receiver.
-void post(const Communicator& channel, int to, Tag tag, const std::string& text = {}) {
-  MPI_Send(text.data(), static_cast<int>(text.size()), MPI_CHAR, to, tag, channel.handle());
+// Never waits: even a few bytes can block in MPI_Send until a stopped receiver accepts a connection or drains one. The
+// send may outlive this call, so `literal` must be one.
+void post(const Communicator& channel, int to, Tag tag, std::string_view literal = "") {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(literal.data(), static_cast<int>(literal.size()), MPI_CHAR, to, tag, channel.handle(), &request);
+  MPI_Request_free(&request);
+}
+
+// MPI may connect two ranks only at their first message. A roll call is too short for that on a large job.
+void greet_rank_zero(const Communicator& channel) {
+  const Waiting waiting("MPI_Sendrecv");
+  const auto greet = [&](int rank) {
+    MPI_Sendrecv(nullptr, 0, MPI_CHAR, rank, kGreeting, nullptr, 0, MPI_CHAR, rank, kGreeting, channel.handle(),
+                 MPI_STATUS_IGNORE);
+  };
+  if (channel.rank() != 0) return greet(0);
+  for (int rank = 1; rank < channel.size(); ++rank) greet(rank);
 }
 
 std::optional<Message> poll(const Communicator& channel, Tag tag) {
@@ -56,30 +71,26 @@ std::optional<Message> poll(const Communicator& channel, Tag tag) {
 }
 
 // What the main thread has been waiting in for at least `seconds`; empty otherwise.
-std::string wait_longer_than(double seconds) {
+std::string_view wait_longer_than(double seconds) {
   const char* what = current_wait;
   return what != nullptr && monotonic_seconds() - current_wait_start > seconds ? what : "";
 }
 
-std::string name_ranks(const std::vector<std::string>& ranks) {
-  return (ranks.size() == 1 ? "rank " : "ranks ") + join(ranks, ", ");
-}
-
 std::string blame(const std::vector<std::optional<std::string>>& answers) {
-  std::vector<std::string> silent;
-  std::vector<std::string> elsewhere;
+  std::vector<int> silent;
+  std::vector<int> elsewhere;
   std::vector<std::string> waits;
-  for (std::size_t rank = 0; rank < answers.size(); ++rank) {
+  for (int rank = 0; rank < std::ssize(answers); ++rank) {
     if (!answers[rank]) {
-      silent.push_back(std::to_string(rank));
+      silent.push_back(rank);
     } else if (answers[rank]->empty()) {
-      elsewhere.push_back(std::to_string(rank));
+      elsewhere.push_back(rank);
     } else {
       waits.push_back(fmt::format("rank {} in {}", rank, *answers[rank]));
     }
   }
-  if (!silent.empty()) return fmt::format("for {} (no answer: stopped or dead)", name_ranks(silent));
-  if (!elsewhere.empty()) return fmt::format("for {} (running, but not in the call)", name_ranks(elsewhere));
+  if (!silent.empty()) return fmt::format("for {} (no answer: stopped or dead)", ranks_text(silent));
+  if (!elsewhere.empty()) return fmt::format("for {} (running, but not in the call)", ranks_text(elsewhere));
   return "with " + join(waits, ", ");
 }
 
@@ -111,6 +122,7 @@ Watchdog::Watchdog(double timeout_seconds) : channel_(MPI_COMM_WORLD, 0), timeou
   can_talk_ = level == MPI_THREAD_MULTIPLE && channel_.size() > 1;
   for (const int number : kEndingSignals) std::signal(number, note_signal);
   thread_ = std::thread([this] { watch(); });
+  if (can_talk_) greet_rank_zero(channel_);
 }
 
 Watchdog::~Watchdog() {

@@ -126,6 +126,16 @@ std::string format_bytes(double bytes) {
   return fmt::format("{:.{}f} {}", bytes, bytes == std::floor(bytes) ? 0 : 1, kUnits[unit]);
 }
 
+std::string ranks_text(const std::vector<int>& ranks) {
+  std::vector<std::string> parts;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    parts.push_back(last == first ? std::to_string(ranks[first]) : fmt::format("{}-{}", ranks[first], ranks[last]));
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + join(parts, ", ");
+}
+
 std::string dtype_name(DType type) {
   constexpr std::array kNames{"bf16", "fp16", "fp32", "fp8", "int32", "int64"};
   return kNames[static_cast<std::size_t>(type)];

@@ -32,6 +32,9 @@ std::optional<double> parse_number(std::string_view text);
 // "512 B", "1.5 KiB", "3.2 GiB".
 std::string format_bytes(double bytes);
 
+// "rank 3", or "ranks 0-4, 6, 7". `ranks` is sorted.
+std::string ranks_text(const std::vector<int>& ranks);
+
 std::string dtype_name(DType type);
 
 }  // namespace moebench

@@ -8,10 +8,10 @@ from jobs import JobTest
 
 
 class Faults(JobTest):
-    def flawed(self, ranks, runs, code):
+    def flawed(self, ranks, runs, code, environment=None):
         suite = self.write("suite.json", ["copy --variant right", *runs])
         flags = ["--device", "cpu", "--timeout", "3", "--json", "out.json"]
-        return self.job(ranks, "suite", suite, *flags, code=code, program="FLAWED_MOEBENCH")
+        return self.job(ranks, "suite", suite, *flags, code=code, program="FLAWED_MOEBENCH", environment=environment)
 
     def assert_first_row_kept(self):
         file = self.results()
@@ -46,6 +46,15 @@ class Faults(JobTest):
                 told = done.stderr + self.results()["incomplete_reason"]
                 self.assertEqual(set(re.findall(r"waiting for ranks? ([\d, ]+) ", told)), {str(victim)}, told)
                 self.assert_first_row_kept()
+
+    def test_stopped_ranks_are_named_over_tcp(self):
+        # TCP connects two ranks at their first message, and no collective of 8 ranks sends one from rank 0 to 5 or 7.
+        loopback = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        done = self.flawed(8, ["copy --variant stops --victim 5,7"], code=4, environment=loopback)
+        reason = "timed out waiting for ranks 5, 7 (no answer: stopped or dead)"
+        self.assertEqual(self.messages(done), [f"moebench: {reason}"])
+        self.assertEqual(self.results()["incomplete_reason"], reason)
+        self.assert_first_row_kept()
 
     def test_a_killed_rank_ends_the_job_and_is_named(self):
         done = self.flawed(4, ["copy --variant dies --victim 2"], code=None)

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "runtime/tensor.hpp"
@@ -39,6 +40,12 @@ struct CopyProblem final : Problem {
   Tensor output;
 };
 
+using Victims = std::vector<std::int64_t>;
+
+bool is_among(const Victims& victims, const CopyProblem& problem) {
+  return std::ranges::count(victims, problem.device.world().rank()) > 0;
+}
+
 // `call` counts this variant's enqueues, from 0.
 using Step = std::function<void(CopyProblem&, int set, int call)>;
 
@@ -59,15 +66,15 @@ Variant stale_variant() {
                                        })};
 }
 
-// Rank `victim` does `mishap` in the middle of sampling, while the others wait for it.
-Variant mishap_variant(const std::string& name, int victim, const std::function<void()>& mishap) {
+// The victims do `mishap` in the middle of sampling, while the others wait for them.
+Variant mishap_variant(const std::string& name, const Victims& victims, const std::function<void()>& mishap) {
   return variant_of(name, [=](CopyProblem& problem, int set, int call) {
-    if (call == 4 && problem.device.world().rank() == victim) mishap();
+    if (call == 4 && is_among(victims, problem)) mishap();
     problem.copy_all(set);
   });
 }
 
-std::vector<Variant> copy_variants(int victim) {
+std::vector<Variant> copy_variants(const Victims& victims) {
   return {variant_of("right", [](CopyProblem& problem, int set, int) { problem.copy_all(set); }),
           variant_of("writes-nothing", [](CopyProblem&, int, int) {}),
           variant_of("swaps-two-rows",
@@ -78,9 +85,9 @@ std::vector<Variant> copy_variants(int victim) {
                        problem.copy_row(set, middle + 1, middle);
                      }),
           variant_of("one-nan",
-                     [victim](CopyProblem& problem, int set, int) {
+                     [victims](CopyProblem& problem, int set, int) {
                        problem.copy_all(set);
-                       if (problem.device.world().rank() != victim) return;
+                       if (!is_among(victims, problem)) return;
                        problem.device.set_bytes(problem.output.data<char>(set) + 3 * kRowBytes + 10, kPoisonByte, 2);
                      }),
           // On a GPU the first enqueue is captured, and the second is the first call.
@@ -88,17 +95,17 @@ std::vector<Variant> copy_variants(int victim) {
                      [](CopyProblem& problem, int set, int call) {
                        if (call == (problem.device.is_gpu() ? 1 : 0)) problem.copy_all(set);
                      }),
-          stale_variant(), mishap_variant("throws", victim, [] { throw RunError("the variant broke"); }),
-          mishap_variant("stops", victim, [] { raise(SIGSTOP); }),
-          mishap_variant("dies", victim, [] { raise(SIGKILL); }), mishap_variant("dawdles", victim, [] { sleep(60); }),
-          mishap_variant("is-interrupted", victim, [] {
+          stale_variant(), mishap_variant("throws", victims, [] { throw RunError("the variant broke"); }),
+          mishap_variant("stops", victims, [] { raise(SIGSTOP); }),
+          mishap_variant("dies", victims, [] { raise(SIGKILL); }), mishap_variant("dawdles", victims, [] { sleep(60); }),
+          mishap_variant("is-interrupted", victims, [] {
             raise(SIGINT);
             sleep(60);
           })};
 }
 
 std::vector<Case> copy_cases(const Request& request) {
-  const auto victim = static_cast<int>(request.arguments.size("--victim", 0, 64).value_or(request.ranks() - 1));
+  const Victims victims = request.arguments.sizes("--victim", 0, 64, {request.ranks() - 1});
   std::vector<Case> cases;
   for (const std::int64_t rows : request.arguments.sizes("--rows", 8, std::int64_t{1} << 40, {16})) {
     const auto bytes = static_cast<double>(2 * rows * kRowBytes);
@@ -108,7 +115,7 @@ std::vector<Case> copy_cases(const Request& request) {
          .costs = std::vector<Cost>(request.ranks(), {.hbm_bytes = bytes}),
          .set_bytes = bytes,
          .make_problem = [rows](Device& device, int sets) { return std::make_unique<CopyProblem>(device, rows, sets); },
-         .variants = copy_variants(victim)});
+         .variants = copy_variants(victims)});
   }
   return cases;
 }
@@ -119,7 +126,7 @@ Benchmark flawed_copy_benchmark() {
   return {.name = "copy",
           .summary = "A copy that goes wrong",
           .ops = {"copy"},
-          .flags = {{"--rows", "LIST", "Rows to copy"}, {"--victim", "RANK", "The rank that goes wrong"}},
+          .flags = {{"--rows", "LIST", "Rows to copy"}, {"--victim", "LIST", "The ranks that go wrong"}},
           .cases = copy_cases};
 }
 
