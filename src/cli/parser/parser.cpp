@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "cli/parser/nccl_tests.hpp"
 #include "support/text.hpp"
 
 namespace moebench {
@@ -38,6 +39,9 @@ std::vector<CLI::Option*> declare(CLI::App& app, const std::vector<Flag>& flags)
     if (!is_positional(flag)) known.push_back(flag_key(flag));
   }
   const std::string name = word.substr(0, word.find('='));
+  if (const auto advice = instead_of_nccl_tests_flag(word, known)) {
+    throw InputError("{} does not take nccl-tests' {}; {}", subcommand, name, *advice);
+  }
   if (const auto guess = closest_name(name, known)) {
     throw InputError("{} has no flag {}; did you mean {}?", subcommand, name, *guess);
   }

@@ -7,6 +7,12 @@ from jobs import JobTest
 CASES = {
     "alreduce": "did you mean 'allreduce'",
     "allreduce --elemnts 7": "did you mean --elements",
+    "allreduce -b 8 -e 128M -f 2 -g 8": "nccl-tests' -g; each rank drives one GPU, so start a rank for each: mpirun -n",
+    "suite quick -g8": "mpirun -n GPUS",
+    "reduce-scatter -d half": "nccl-tests' -d; use --dtype, where bfloat16, half and float are bf16, fp16 and fp32",
+    "allreduce --datatype=float": "use --dtype",
+    "allreduce -dtype bf16": "did you mean --dtype",
+    "models -g 8": "has no flag -g",
     "allreduce --elements": "--elements",
     "allreduce --json --bias": "--json needs a value",
     "allreduce --elements 1 2": "lists take commas",
