@@ -5,6 +5,7 @@
 #include "cli/suite.hpp"
 #include "harness/context.hpp"
 #include "harness/job_outputs.hpp"
+#include "harness/same_input.hpp"
 #include "runtime/open_device.hpp"
 
 namespace moebench {
@@ -25,6 +26,8 @@ void describe_machine(const World& world, const Job& job) {
     if (job.settings.dry_run) throw InputError("info has no --dry-run, since it asks the GPU");
     if (world.rank() == 0) outputs.emplace(job.output_arguments, job.input_files);
     if (outputs && job.runs.empty()) outputs->refuse_to_replace_times("info");
+  });
+  agree_on_files(world.all(), [&] {
     if (job.settings.hardware) hardware = load_hardware(*job.settings.hardware);
   });
   const std::unique_ptr<Device> device = open_device(world, gpu);

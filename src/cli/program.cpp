@@ -7,6 +7,7 @@
 
 #include "cli/parser/parser.hpp"
 #include "cli/version.hpp"
+#include "harness/same_input.hpp"
 #include "results/display.hpp"
 #include "results/output.hpp"
 #include "runtime/mpi_library.hpp"
@@ -21,6 +22,7 @@ struct Invocation {
   std::function<ExitCode()> local;
   const JobCommand* command = nullptr;
   Job job;
+  std::vector<SharedInput> flags;
 };
 
 // A message may quote a file, whose control characters must not reach the terminal.
@@ -114,7 +116,7 @@ Invocation understand(const std::vector<std::string>& words, const std::vector<J
   }
   Job job = job_from(job_commands[index], arguments, words);
   job.warnings = warnings;
-  return {nullptr, &job_commands[index], std::move(job)};
+  return {nullptr, &job_commands[index], std::move(job), shared_flags(command.flags, arguments)};
 }
 
 ExitCode complain(const std::exception& error, bool speak) {
@@ -135,7 +137,12 @@ ExitCode run_local(const std::function<ExitCode()>& action) {
 ExitCode run_on_ranks(const MpiLibrary& mpi, const std::function<Invocation()>& read) {
   const Communicator ranks(MPI_COMM_WORLD, 0);
   Invocation invocation;
-  agree_on_input(ranks, [&] { invocation = read(); });
+  const std::string build = fmt::format("{} ({})", kVersion, kCommit);
+  refuse_different_inputs(ranks, {{"builds of moebench", build, build}});
+  agree_on_files(ranks, [&] { invocation = read(); });
+  const std::string name = invocation.local ? "one that runs in one process" : invocation.command->description.name;
+  refuse_different_inputs(ranks, {{"subcommands", name, name}});
+  refuse_different_inputs(ranks, invocation.flags);
   if (invocation.local) {
     return static_cast<ExitCode>(ranks.max(mpi.speaks() ? static_cast<int>(run_local(invocation.local)) : 0));
   }

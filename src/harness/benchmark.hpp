@@ -85,6 +85,8 @@ struct Variant {
   bool bakes_routing = false;  // it reads ids or counts on the host in prepare; only its data is changed
   bool bracketed = false;      // a sample is one call, between enqueue_before and enqueue_after
   double memory_bytes = 0;     // what prepare allocates, where that is much
+  // A thread of its own that works during the timed calls, as a warning would name it; null without one.
+  const char* second_thread = nullptr;
 };
 
 // Adapts a function of the benchmark's own Problem type for Variant::prepare.

@@ -12,6 +12,8 @@
 #include "harness/journal.hpp"
 #include "harness/measure.hpp"
 #include "harness/resume.hpp"
+#include "harness/same_input.hpp"
+#include "harness/second_thread.hpp"
 #include "results/display.hpp"
 #include "runtime/cpu.hpp"
 #include "runtime/open_device.hpp"
@@ -101,17 +103,6 @@ ExitCode conclude(const World& world, const std::vector<Run>& runs, Journal& jou
 
 }  // namespace
 
-void agree_on_input(const Communicator& ranks, const std::function<void()>& read) {
-  std::string complaint;
-  try {
-    read();
-  } catch (const InputError& error) {
-    complaint = error.what();
-  }
-  complaint = ranks.first_message(complaint);
-  if (!complaint.empty()) throw InputError("{}", complaint);
-}
-
 bool decide_on_gpu(const World& world, const JobSettings& settings) {
   if (settings.device == "cpu") return false;
   if (settings.dry_run && MOEBENCH_HAS_CUDA) return true;
@@ -134,8 +125,12 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   agree_on_input(world.all(), [&] {
     if (world.rank() == 0) outputs.emplace(job.output_arguments, job.input_files);
     if (outputs && settings.dry_run) outputs->refuse_to_replace_times("--dry-run");
+  });
+  agree_on_files(world.all(), [&] {
     if (settings.hardware || (settings.dry_run && gpu)) hardware = load_hardware(settings.hardware.value_or("h100"));
     cases = plan_cases(runs, world.node_of_rank(), gpu);
+  });
+  agree_on_input(world.all(), [&] {
     if (world.rank() == 0 && job.resume) earlier.emplace(*job.resume, cases, world.node_of_rank());
   });
   warn_of_flags(world, job, runs);
@@ -158,6 +153,7 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   const std::unique_ptr<Device> device = open_device(world, gpu);
   if (gpu) watchdog.defer_to_kernels();
   tell(world, device->caveat());
+  tell(world, warning_of_binding(world, cases, gpu));
   const Agreement agreement(world);
   const Bench bench{*device, agreement, hardware ? *hardware : device->hardware(), settings.timeout_seconds};
   ResultFile start;

@@ -1,7 +1,7 @@
 // A whole job: plans the cases, measures them one by one, and keeps the table and the result files up to date.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +21,6 @@ struct Job {
   std::vector<std::string> warnings;     // about the command line, which are told already
   Fields facts;                          // version, commit and command line
 };
-
-// Collective. An InputError on any rank, such as a file that only some can read, becomes the same one on all.
-void agree_on_input(const Communicator& ranks, const std::function<void()>& read);
 
 // Collective. Whether the job runs on GPUs.
 bool decide_on_gpu(const World& world, const JobSettings& settings);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <utility>
 
 #include "input/unicode.hpp"
 #include "support/error.hpp"
@@ -13,6 +14,8 @@
 
 namespace moebench {
 namespace {
+
+thread_local const FileObserver::Seen* file_observer = nullptr;
 
 void normalize_line_ends(std::string& text) {
   std::size_t kept = 0;
@@ -50,7 +53,14 @@ std::string read_file_bytes(const std::string& path, std::string_view what, std:
     if (bytes.size() > max_bytes) throw too_large();
   }
   if (file.bad()) throw InputError("cannot read {}: {}", origin, std::generic_category().message(errno));
+  if (file_observer != nullptr) (*file_observer)(path, what, bytes);
   return bytes;
+}
+
+FileObserver::FileObserver(Seen seen) : seen_(std::move(seen)), outer_(std::exchange(file_observer, &seen_)) {}
+
+FileObserver::~FileObserver() {
+  file_observer = outer_;
 }
 
 std::string decode_text(std::string_view bytes, const std::string& origin) {

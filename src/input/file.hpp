@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,21 @@ std::string file_origin(const std::string& path, std::string_view what);
 
 // Also reads pipes.
 std::string read_file_bytes(const std::string& path, std::string_view what, std::size_t max_bytes);
+
+// While it lives, `seen` is called for each file that read_file_bytes returns on this thread.
+class FileObserver {
+ public:
+  using Seen = std::function<void(const std::string& path, std::string_view what, std::string_view bytes)>;
+
+  explicit FileObserver(Seen seen);
+  ~FileObserver();
+  FileObserver(const FileObserver&) = delete;
+  FileObserver& operator=(const FileObserver&) = delete;
+
+ private:
+  Seen seen_;
+  const Seen* outer_;
+};
 
 // Takes every encoding of to_utf8. Refuses binary data, and text that is empty or blank.
 std::string decode_text(std::string_view bytes, const std::string& origin);

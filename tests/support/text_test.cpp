@@ -44,6 +44,11 @@ TEST(Text, BytesUseBinaryUnits) {
   EXPECT_EQ(format_bytes(0x1p30), "1 GiB");
 }
 
+TEST(Text, NamesRanksInRuns) {
+  EXPECT_EQ(ranks_text({3}), "rank 3");
+  EXPECT_EQ(ranks_text({0, 1, 2, 3, 4, 6, 7, 9, 10, 11}), "ranks 0-4, 6, 7, 9-11");
+}
+
 TEST(Random, GivesThePublishedSplitMix64Sequence) {
   Random random(0);
   EXPECT_EQ(random.bits(), 0xe220a8397b1dcdafULL);

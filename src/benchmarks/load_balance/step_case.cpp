@@ -93,7 +93,8 @@ Variant step_variant(const char* name, Role role, std::unique_ptr<Runner> (*prep
           .needs_host = true,
           .bracketed = true,
           .memory_bytes = slot_bytes(scenario, slots) + layer->workspace_bytes(workload) +
-                          exchange_memory_bytes(exchange_shape(workload), std::min(scenario.ranks(), 8))};
+                          exchange_memory_bytes(exchange_shape(workload), std::min(scenario.ranks(), 8)),
+          .second_thread = prepare == balanced_runner ? "the balancer's worker" : nullptr};
 }
 
 }  // namespace

@@ -10,8 +10,18 @@ from result_samples import CommandTest
 class JobTest(CommandTest):
     def job(self, ranks, *words, code=0, program="MOEBENCH", environment=None):
         launcher = [os.environ["MPIEXEC"], "-n", str(ranks)] if ranks > 1 else []
+        return self.finish([*launcher, os.environ[program], *words], code, environment)
+
+    def command(self, line):
+        return [os.environ["MOEBENCH"], *line.split(), "--device", "cpu"]
+
+    def launch(self, words, code):
+        """`words` are the launcher's own. Open MPI need not wait for ranks that all exit together."""
+        return self.finish([os.environ["MPIEXEC"], *words], code, {"OMPI_MCA_odls_base_sigkill_timeout": "0"})
+
+    def finish(self, command, code, environment=None):
         done = subprocess.run(
-            [*launcher, os.environ[program], *words],
+            command,
             cwd=self.folder,
             env=os.environ | (environment or {}),
             stdin=subprocess.DEVNULL,

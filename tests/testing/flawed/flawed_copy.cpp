@@ -97,8 +97,8 @@ std::vector<Variant> copy_variants(const Victims& victims) {
                      }),
           stale_variant(), mishap_variant("throws", victims, [] { throw RunError("the variant broke"); }),
           mishap_variant("stops", victims, [] { raise(SIGSTOP); }),
-          mishap_variant("dies", victims, [] { raise(SIGKILL); }), mishap_variant("dawdles", victims, [] { sleep(60); }),
-          mishap_variant("is-interrupted", victims, [] {
+          mishap_variant("dies", victims, [] { raise(SIGKILL); }),
+          mishap_variant("dawdles", victims, [] { sleep(60); }), mishap_variant("is-interrupted", victims, [] {
             raise(SIGINT);
             sleep(60);
           })};
