@@ -7,4 +7,5 @@ moebench_module(benchmarks
   moebench_dispatch_combine
   moebench_fused_moe
   moebench_load_balance
+  moebench_links
 )

@@ -5,6 +5,7 @@
 #include "benchmarks/dispatch_combine/benchmark.hpp"
 #include "benchmarks/fused_moe/benchmark.hpp"
 #include "benchmarks/gather_scatter/benchmark.hpp"
+#include "benchmarks/links/benchmark.hpp"
 #include "benchmarks/load_balance/benchmark.hpp"
 #include "benchmarks/shuffling/benchmark.hpp"
 
@@ -20,6 +21,7 @@ const std::vector<Benchmark>& benchmarks() {
       shuffling::benchmark(),
       fused_moe::benchmark(),
       load_balance::benchmark(),
+      links::benchmark(),
   };
   return list;
 }

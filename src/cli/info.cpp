@@ -1,8 +1,9 @@
 #include "cli/info.hpp"
 
 #include <iostream>
+#include <memory>
 
-#include "cli/suite.hpp"
+#include "cli/ceilings.hpp"
 #include "harness/context.hpp"
 #include "harness/job_outputs.hpp"
 #include "harness/same_input.hpp"
@@ -22,7 +23,9 @@ void describe_machine(const World& world, const Job& job) {
   std::optional<Hardware> hardware;
   const bool gpu = decide_on_gpu(world, job.settings);
   agree_on_input(world.all(), [&] {
-    if (!job.runs.empty() && (!gpu || world.size() > 1)) throw InputError("--measure needs a GPU, and one rank");
+    if (!job.runs.empty() && !gpu && job.settings.device == "auto") {
+      throw InputError("--measure needs a GPU, and {}; --device cpu measures a copy on the CPU", why_no_gpu());
+    }
     if (job.settings.dry_run) throw InputError("info has no --dry-run, since it asks the GPU");
     if (world.rank() == 0) outputs.emplace(job.output_arguments, job.input_files);
     if (outputs && job.runs.empty()) outputs->refuse_to_replace_times("info");
@@ -32,16 +35,20 @@ void describe_machine(const World& world, const Job& job) {
   });
   const std::unique_ptr<Device> device = open_device(world, gpu);
   const std::vector<std::string> devices = world.all().all_gather(device->description());
+  const std::vector<RankSite> sites = sites_of_ranks(*device);
   if (!outputs) return;
 
   Fields facts = job.facts;
   facts.emplace_back("transport", device->transport());
-  const Context context = describe_run(facts, world, device.get(), hardware ? *hardware : device->hardware());
+  Context context = describe_run(facts, world, device.get(), hardware ? *hardware : device->hardware());
+  context.sites = sites;
+  if (job.settings.anonymous) anonymize(context);
   std::ostream& out = outputs->table_stream();
   print_fields(out, "Job", context.facts);
   out << "Ranks\n";
   for (int rank = 0; rank < world.size(); ++rank) {
-    out << fmt::format("  {:<3} node {:<7} {}\n", rank, world.node_of_rank()[rank], devices[rank]);
+    const std::string host = job.settings.anonymous ? "" : sites[rank].host + ": ";
+    out << fmt::format("  {:<3} node {:<7} {}{}\n", rank, world.node_of_rank()[rank], host, devices[rank]);
   }
   if (!device->is_gpu() && !why_no_gpu().empty()) out << "  No GPU: " << why_no_gpu() << ".\n";
   print_fields(out, "Ceilings (0: unknown)", context.ceilings);
@@ -52,12 +59,13 @@ void describe_machine(const World& world, const Job& job) {
 }  // namespace
 
 JobCommand info_command(const std::vector<Benchmark>& list) {
+  const auto benchmarks = std::make_shared<const std::vector<Benchmark>>(with_whole_work_on_each_rank(list));
   return {{"info",
            "GPUs, links, library versions and the ceilings in use",
-           {"mpirun -n 8 moebench info", "moebench info --measure"},
-           {{"--measure", "", "Also measure a plain copy and a dense GEMM, the ceilings that can be reached"}}},
-          [&list](const Arguments& arguments, Job& job) {
-            if (arguments.has("--measure")) plan_suite("ceilings", {}, list, job);
+           {"mpirun -n 8 moebench info", "mpirun -n 8 moebench info --measure"},
+           {{"--measure", "", "Also measure a plain copy and a dense GEMM on each rank, and name a slow GPU"}}},
+          [benchmarks](const Arguments& arguments, Job& job) {
+            if (arguments.has("--measure")) plan_ceilings(*benchmarks, job);
           },
           [](const World& world, Watchdog& watchdog, const Job& job) {
             describe_machine(world, job);

@@ -51,6 +51,20 @@ Fields ceilings_of(const Hardware& hardware) {
 
 }  // namespace
 
+std::vector<RankSite> sites_of_ranks(const Device& device) {
+  const Communicator& ranks = device.world().all();
+  std::string product;
+  for (const auto& [key, value] : device.facts()) {
+    if (key == "gpu") product = value;
+  }
+  const std::vector<std::string> hosts = ranks.all_gather(MpiLibrary::host_name());
+  const std::vector<std::string> products = ranks.all_gather(product);
+  const std::vector<std::string> uuids = ranks.all_gather(device.uuid());
+  std::vector<RankSite> sites;
+  for (int rank = 0; rank < ranks.size(); ++rank) sites.push_back({hosts[rank], products[rank], uuids[rank]});
+  return sites;
+}
+
 Context describe_run(Fields facts, const World& world, const Device* device, const Hardware& hardware) {
   facts.emplace_back("method_version", std::int64_t{kMethodVersion});
   facts.emplace_back("date", utc_now());

@@ -6,7 +6,10 @@
 
 namespace moebench {
 
-// `facts` come first. `device` is null for a dry run.
+// Collective.
+std::vector<RankSite> sites_of_ranks(const Device& device);
+
+// `facts` come first. `device` is null for a dry run. The sites are left empty.
 Context describe_run(Fields facts, const World& world, const Device* device, const Hardware& hardware);
 
 }  // namespace moebench

@@ -14,6 +14,7 @@
 #include "harness/resume.hpp"
 #include "harness/same_input.hpp"
 #include "harness/second_thread.hpp"
+#include "results/cluster_notes.hpp"
 #include "results/display.hpp"
 #include "runtime/cpu.hpp"
 #include "runtime/open_device.hpp"
@@ -90,14 +91,16 @@ void drop_finished_cases(const Communicator& ranks, const std::optional<EarlierR
   }
 }
 
-ExitCode conclude(const World& world, const std::vector<Run>& runs, Journal& journal, std::ostream& out,
+ExitCode conclude(const World& world, const Job& job, const std::vector<Run>& runs, Journal& journal, std::ostream& out,
                   std::string incomplete_reason) {
-  const std::vector<Record>& records = journal.records();
+  const std::vector<Record>& records = journal.file().results;
   if (const std::size_t failed = count_of(records, Status::failed); failed > 0 && incomplete_reason.empty()) {
     incomplete_reason = fmt::format("{} of {} variants failed", failed, records.size());
   }
   journal.close(incomplete_reason);
   print_conclusions(runs, records, out);
+  if (job.conclude) job.conclude(journal.file(), out);
+  out << cluster_text(journal.file()) << std::flush;
   return judge(world, records, incomplete_reason);
 }
 
@@ -156,15 +159,19 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   tell(world, warning_of_binding(world, cases, gpu));
   const Agreement agreement(world);
   const Bench bench{*device, agreement, hardware ? *hardware : device->hardware(), settings.timeout_seconds};
+  const std::vector<RankSite> sites = sites_of_ranks(*device);
   ResultFile start;
   agree_on_input(world.all(), [&] {
     if (!outputs) return;
     Fields facts = job.facts;
     facts.emplace_back("seed", static_cast<std::int64_t>(cases.front().method.seed));
     start.context = describe_run(facts, world, device.get(), bench.hardware);
+    start.context.sites = sites;
+    if (settings.anonymous) anonymize(start.context);
     if (!earlier) return;
     const std::vector<std::string> changes = earlier->changed_settings(start.context);
     start = earlier->continued_in(start.context);
+    if (settings.anonymous) anonymize(start.context);
     earlier->refuse_changed_work(cases, device->placement(), bench.hardware);
     for (const std::string& change : changes) tell(world, "resuming, although " + change);
   });
@@ -184,8 +191,8 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   });
 
   const std::string ended_early = measure_all(bench, cases, journal ? &*journal : nullptr, deadline);
-  const ExitCode code =
-      journal && outputs ? conclude(world, runs, *journal, outputs->table_stream(), ended_early) : ExitCode::success;
+  const ExitCode code = journal && outputs ? conclude(world, job, runs, *journal, outputs->table_stream(), ended_early)
+                                           : ExitCode::success;
   return static_cast<ExitCode>(world.all().max(static_cast<int>(code)));
 }
 

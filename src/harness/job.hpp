@@ -1,6 +1,8 @@
 // A whole job: plans the cases, measures them one by one, and keeps the table and the result files up to date.
 #pragma once
 
+#include <functional>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +22,8 @@ struct Job {
   std::optional<std::string> resume;     // a result file to go on with
   std::vector<std::string> warnings;     // about the command line, which are told already
   Fields facts;                          // version, commit and command line
+  // Prints what the results show, after the benchmarks' own conclusions. May be empty.
+  std::function<void(const ResultFile&, std::ostream&)> conclude;
 };
 
 // Collective. Whether the job runs on GPUs.

@@ -26,7 +26,7 @@ class Journal {
   void add_case(std::vector<Record> records);
   // An empty reason means that the job is complete. Later calls do nothing.
   void close(const std::string& incomplete_reason);
-  const std::vector<Record>& records() const { return file_.results; }
+  const ResultFile& file() const { return file_; }
 
  private:
   void keep_progress_fresh(const std::stop_token& stop);

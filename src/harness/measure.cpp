@@ -32,6 +32,15 @@ class NvtxRange {
   Device* device_;
 };
 
+// A bracketed call's costs need not be those of its timed part, which may also wait for untimed work of other ranks.
+RankWork rank_work_of(const Case& definition, const Variant& variant) {
+  const Cost& first = definition.costs.front();
+  if (variant.bracketed || std::ranges::count(definition.costs, first) < std::ssize(definition.costs)) {
+    return RankWork::uneven;
+  }
+  return first.wire_bytes > 0 ? RankWork::collective : RankWork::independent;
+}
+
 // One variant on its way through the loop.
 struct Candidate {
   const Variant* variant = nullptr;
@@ -344,6 +353,7 @@ std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned
   std::vector<Record> records;
   for (const Variant& variant : planned.definition.variants) {
     Record& record = records.emplace_back(for_variant(blank, variant));
+    record.rank_work = rank_work_of(planned.definition, variant);
     record.speed_baseline = !(variant.uses_nccl && device.shared());
     record.launch = planned.method.graph && device.is_gpu() && !variant.needs_host ? "graph" : "eager";
   }

@@ -74,7 +74,9 @@ void refuse_other_work(const std::string& id, const PlannedCase& first, const Pl
 
 Record PlannedCase::blank_record(const Placement& placement, const Hardware& hardware) const {
   const SpeedOfLight limit = speed_of_light(definition.costs, hardware, placement);
-  const Cost& cost = definition.costs.at(limit.slowest_rank);
+  // Without ceilings no rank sets a limit, and the first one may be idle.
+  const auto busy = std::ranges::find_if(definition.costs, [](const Cost& own) { return own != Cost{}; });
+  const Cost& cost = limit.us == 0 && busy != definition.costs.end() ? *busy : definition.costs.at(limit.slowest_rank);
   Record record;
   record.benchmark = benchmark->name;
   record.op = definition.op;

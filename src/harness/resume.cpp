@@ -65,6 +65,7 @@ ResultFile EarlierRun::continued_in(Context now) const {
   }
   if (!changes.empty()) throw InputError("cannot resume '{}': {}", path_, join(changes, "; "));
   now.facts.emplace_back(kResumedFact, true);
+  if (now.sites != file_.context.sites) now.sites.clear();
   now.environment = file_.context.environment;
   return {.context = std::move(now), .results = file_.results};
 }
@@ -79,7 +80,10 @@ void EarlierRun::refuse_changed_work(const std::vector<PlannedCase>& cases, cons
     for (const Variant& variant : planned.definition.variants) {
       const auto found = earlier.find(for_variant(blank, variant).id());
       if (found == earlier.end()) continue;
-      const std::vector<std::string> changes = changes_of_work(*found->second, blank, job_seed);
+      // A variant that does only its case's communication is recorded without the rest of the work.
+      Record now = blank;
+      if (found->second->flops == 0 && found->second->hbm_bytes == 0) now.flops = now.hbm_bytes = 0;
+      const std::vector<std::string> changes = changes_of_work(*found->second, now, job_seed);
       if (changes.empty()) continue;
       throw InputError("cannot resume '{}': an input of {} has changed ({})", path_, printable(found->first),
                        changes.front());
@@ -88,7 +92,11 @@ void EarlierRun::refuse_changed_work(const std::vector<PlannedCase>& cases, cons
 }
 
 std::vector<std::string> EarlierRun::changed_settings(const Context& now) const {
-  return differing_fields(file_.context.environment, now.environment);
+  std::vector<std::string> changes = differing_fields(file_.context.environment, now.environment);
+  if (!now.sites.empty() && !file_.context.sites.empty() && now.sites != file_.context.sites) {
+    changes.emplace_back("some ranks have another host or GPU, so the file will name none");
+  }
+  return changes;
 }
 
 }  // namespace moebench

@@ -23,7 +23,7 @@ class EarlierRun {
   // Throws an InputError if a record's case has other work now, as after a change to a load file.
   void refuse_changed_work(const std::vector<PlannedCase>& cases, const Placement& placement,
                            const Hardware& hardware) const;
-  // The NCCL_* and CUDA_* settings that differ. A new allocation may well change those that name devices or folders.
+  // The NCCL_* and CUDA_* settings that differ, and whether the ranks have moved. A new allocation may well do both.
   std::vector<std::string> changed_settings(const Context& now) const;
 
  private:

@@ -20,7 +20,8 @@ using InputsByTopic = std::map<std::string, std::vector<SharedInput>>;
 
 bool may_differ_between_ranks(const std::string& key) {
   const std::vector<Flag> outputs = output_flags();
-  return key == "--timeout" || key == "--verbose" || std::ranges::count(outputs, key, flag_key) > 0;
+  return key == "--timeout" || key == "--verbose" || key == "--anonymous" ||
+         std::ranges::count(outputs, key, flag_key) > 0;
 }
 
 // A bare word may be a built-in name even where a folder has that name too.

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "results/output.hpp"
 #include "results/table.hpp"
 
 namespace moebench {
@@ -50,6 +51,7 @@ std::vector<Flag> job_flags() {
           {"--ranks-per-node", "N", "Treat each N ranks as one node, to run the multi-node paths on one host"},
           {"--hardware", "NAME|FILE", "Take the ceilings from this profile"},
           {"--dry-run", "", "List cases, memory and speed of light; touch no GPU"},
+          anonymous_flag(),
           verbose_flag()};
 }
 
@@ -60,6 +62,7 @@ JobSettings JobSettings::from(const Arguments& arguments) {
   job.ranks_per_node = static_cast<int>(arguments.size("--ranks-per-node", 1, 1 << 20).value_or(0));
   job.dry_run = arguments.has("--dry-run");
   job.verbose = arguments.has("--verbose");
+  job.anonymous = arguments.has("--anonymous");
   job.hardware = arguments.text("--hardware");
   return job;
 }

@@ -37,6 +37,7 @@ struct JobSettings {
   int ranks_per_node = 0;
   bool dry_run = false;
   bool verbose = false;
+  bool anonymous = false;
   std::optional<std::string> hardware;
 
   static JobSettings from(const Arguments& arguments);

@@ -17,6 +17,12 @@ bool competes(const Record& record) {
 
 }  // namespace
 
+double typical_time(std::vector<double> times) {
+  const auto middle = times.begin() + (std::ssize(times) - 1) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
+
 double quantile_of_sorted(const std::vector<double>& sorted, double fraction) {
   const double position = fraction * static_cast<double>(sorted.size() - 1);
   const auto below = static_cast<std::size_t>(position);

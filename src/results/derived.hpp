@@ -26,6 +26,9 @@ Derived rates_of(const Record& record);
 // One entry for each record, in the same order.
 std::vector<Derived> derive(const std::vector<Record>& records);
 
+// The lower median, which is a healthy one while at most half of `times` are too long. `times` is not empty.
+double typical_time(std::vector<double> times);
+
 // Interpolates between the two nearest values. `sorted` is not empty.
 double quantile_of_sorted(const std::vector<double>& sorted, double fraction);
 

@@ -66,6 +66,15 @@ std::string variant_title(const Record& record) {
   return name + (record.ceiling ? " (ceiling)" : " (baseline)");
 }
 
+std::string rank_title(int rank, const Context& context) {
+  if (rank >= std::ssize(context.sites)) return fmt::format("rank {}", rank);
+  return fmt::format("rank {} ({})", rank, site_text(context.sites[rank]));
+}
+
+std::string site_text(const RankSite& site) {
+  return site.gpu.empty() ? site.host : fmt::format("{}, {} {}", site.host, site.gpu, site.uuid);
+}
+
 std::vector<std::string> caveats(const Record& record) {
   // On the CPU every run is eager and warm.
   if (record.device == "cpu") return {"CPU"};

@@ -26,6 +26,10 @@ std::string field_text(const Fields& fields, const std::string& key);
 std::string operator_title(const Record& record);
 // "tma", "cub (baseline)", "copy (ceiling)", or "nccl (check only)" where its time says nothing.
 std::string variant_title(const Record& record);
+// "rank 5 (node17, NVIDIA H200 GPU-0a1b...)", or "rank 5" where the context does not say more.
+std::string rank_title(int rank, const Context& context);
+// "node17, NVIDIA H200 GPU-0a1b...".
+std::string site_text(const RankSite& site);
 // What a reader must know before believing a time: "CPU", "shared GPU", "warm", "eager".
 std::vector<std::string> caveats(const Record& record);
 

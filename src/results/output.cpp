@@ -40,6 +40,10 @@ std::vector<Flag> output_flags() {
   return flags;
 }
 
+Flag anonymous_flag() {
+  return {"--anonymous", "", "Leave the names of hosts and the UUIDs of GPUs out of the results"};
+}
+
 Outputs::Outputs(const Arguments& arguments, std::vector<std::string> inputs) {
   for (const OutputFormat& format : kOutputFormats) {
     if (arguments.has(format.flag)) targets_.push_back({format.flag, arguments.required_text(format.flag)});

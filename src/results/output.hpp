@@ -14,6 +14,7 @@ namespace moebench {
 
 // --json, --csv and one flag for each other tool's format.
 std::vector<Flag> output_flags();
+Flag anonymous_flag();
 
 class Outputs {
  public:

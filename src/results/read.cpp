@@ -92,6 +92,12 @@ void read_identity(const JsonFields& fields, Record& record) {
                    [&](const auto& a, const auto& b) { return place(a.first) < place(b.first); });
 }
 
+// For a record that does not say. In the other benchmarks it depends on the routing.
+RankWork usual_rank_work(const std::string& benchmark) {
+  if (benchmark == "gather-scatter" || benchmark == "shuffling") return RankWork::independent;
+  return benchmark == "allreduce" || benchmark == "reduce-scatter" ? RankWork::collective : RankWork::uneven;
+}
+
 void read_times(const JsonFields& fields, Record& record) {
   const JsonFields summary(fields.required("time_us"), fields.origin() + ", 'time_us'");
   const double median = summary.required_number("median", kLeastTimeUs, kMostFigure);
@@ -99,6 +105,9 @@ void read_times(const JsonFields& fields, Record& record) {
   record.time_us = {median, time("mean"), time("min"), time("p90"), time("max")};
   record.samples_us = stored_times(fields, "samples_us");
   record.rank_time_us = stored_times(fields, "rank_time_us");
+  const std::vector<RankWork> kinds{RankWork::uneven, RankWork::independent, RankWork::collective};
+  record.rank_work = fields.has("rank_work") ? stored_choice(fields, "rank_work", kinds, rank_work_name)
+                                             : usual_rank_work(record.benchmark);
   record.calls_per_sample = fields.integer("calls_per_sample", 0, kMostCount).value_or(0);
   record.launches_per_call = fields.integer("launches_per_call", 0, kMostCount).value_or(0);
   record.launch_us = fields.number("launch_us", 0, kMostFigure).value_or(0);
@@ -127,12 +136,26 @@ Record stored_record(const JsonFields& fields) {
   return record;
 }
 
+std::vector<RankSite> stored_sites(const JsonFields& context) {
+  std::vector<RankSite> sites;
+  if (!context.has("sites")) return sites;
+  for (const nlohmann::json& entry : context.required_list("sites")) {
+    const JsonFields fields(entry, fmt::format("{}, entry {} of 'sites'", context.origin(), sites.size() + 1));
+    if (fields.required_integer("rank", 0, kMostCount) != std::ssize(sites)) {
+      fields.refuse("rank", fmt::format("{}, since the ranks come in order", sites.size()));
+    }
+    sites.push_back({fields.required_text("host"), fields.text("gpu").value_or(""), fields.text("uuid").value_or("")});
+  }
+  return sites;
+}
+
 Context stored_context(const JsonFields& top) {
   const JsonFields fields(top.required("context"), top.origin() + ", 'context'");
   Context context{stored_fields(top, "context"), stored_fields(fields, "ceilings"),
-                  stored_fields(fields, "environment")};
-  std::erase_if(context.facts,
-                [](const auto& fact) { return fact.first == "ceilings" || fact.first == "environment"; });
+                  stored_fields(fields, "environment"), stored_sites(fields)};
+  std::erase_if(context.facts, [](const auto& fact) {
+    return fact.first == "ceilings" || fact.first == "environment" || fact.first == "sites";
+  });
   return context;
 }
 

@@ -34,6 +34,20 @@ std::string status_name(Status status) {
   return kNames[static_cast<std::size_t>(status)];
 }
 
+std::string rank_work_name(RankWork work) {
+  constexpr std::array kNames{"uneven", "independent", "collective"};
+  return kNames[static_cast<std::size_t>(work)];
+}
+
+void anonymize(Context& context) {
+  context.sites.clear();
+  std::erase_if(context.environment, [](const auto& setting) {
+    const auto& [name, value] = setting;
+    const bool has_uuid = to_text(value).find("GPU-") != std::string::npos || to_text(value).starts_with("MIG-");
+    return has_uuid || name == "NCCL_HOSTID" || name == "NCCL_COMM_ID" || name == "NCCL_RAS_ADDR";
+  });
+}
+
 TimeSummary summarize_times(std::vector<double> samples) {
   if (samples.empty()) return {};
   std::sort(samples.begin(), samples.end());

@@ -24,6 +24,14 @@ enum class Status { ok, wrong, skipped, failed };
 std::string role_name(Role role);
 std::string status_name(Status status);
 
+// What the ranks' own times say about the ranks.
+enum class RankWork {
+  uneven,       // nothing: their work differs
+  independent,  // each does the same work, and waits for no other
+  collective,   // each does the same work, and waits for the others
+};
+std::string rank_work_name(RankWork work);
+
 struct TimeSummary {
   double median = 0;
   double mean = 0;
@@ -56,6 +64,7 @@ struct Record {
   TimeSummary time_us;
   std::vector<double> samples_us;
   std::vector<double> rank_time_us;  // each rank's own median
+  RankWork rank_work = RankWork::uneven;
   std::int64_t calls_per_sample = 0;
   // Only for a graph: its nodes, and what a node that does next to nothing took right after the samples.
   std::int64_t launches_per_call = 0;
@@ -80,12 +89,25 @@ struct Record {
   std::string id() const;  // case_id() + "/" + variant
 };
 
-struct Context {
-  // moebench, commit, method_version, date, command, host, gpu, driver, cuda, nccl, cublas, mpi, ranks, nodes, ...
-  Fields facts;
-  Fields ceilings;     // name, source and the rates of the hardware profile in use
-  Fields environment;  // the NCCL_* and CUDA_* settings
+// Where a rank ran.
+struct RankSite {
+  std::string host;
+  std::string gpu;  // the product; this and the UUID are empty on the CPU
+  std::string uuid;
+
+  bool operator==(const RankSite&) const = default;
 };
+
+struct Context {
+  // moebench, commit, method_version, date, command, gpu, driver, cuda, nccl, cublas, mpi, ranks, nodes, ...
+  Fields facts;
+  Fields ceilings;              // name, source and the rates of the hardware profile in use
+  Fields environment;           // the NCCL_* and CUDA_* settings
+  std::vector<RankSite> sites;  // one for each rank, or none
+};
+
+// Takes out what names a host or a single GPU.
+void anonymize(Context& context);
 
 struct ResultFile {
   Context context;

@@ -92,6 +92,9 @@ CsvLine csv_line(const ResultFile& file, const Record& record, const Derived& fi
   for (const char* key : {"gpu", "commit", "date"}) row.text(key, field_text(file.context.facts, key));
   row.flag("complete", file.complete);
   row.flag("speed_baseline", record.speed_baseline);
+  std::vector<std::string> rank_times;
+  for (const double us : record.rank_time_us) rank_times.push_back(fmt::format("{:.7g}", us));
+  row.text("rank_time_us", join(rank_times, " "));
   return row;
 }
 

@@ -25,10 +25,22 @@ void add_times(OutputJson& object, const Record& record) {
   summary["max"] = json_measured(record.time_us.max);
   object["samples_us"] = json_times(record.samples_us);
   object["rank_time_us"] = json_times(record.rank_time_us);
+  if (record.ranks > 1) object["rank_work"] = rank_work_name(record.rank_work);
   object["calls_per_sample"] = record.calls_per_sample;
   if (record.launch_us == 0) return;
   object["launches_per_call"] = record.launches_per_call;
   object["launch_us"] = json_measured(record.launch_us);
+}
+
+OutputJson json_sites(const std::vector<RankSite>& sites) {
+  OutputJson list = OutputJson::array();
+  for (const RankSite& site : sites) {
+    list.push_back({{"rank", list.size()},
+                    {"host", site.host},
+                    {"gpu", text_or_null(site.gpu)},
+                    {"uuid", text_or_null(site.uuid)}});
+  }
+  return list;
 }
 
 OutputJson json_record(const Record& record) {
@@ -72,6 +84,7 @@ std::string to_result_json(const ResultFile& file) {
   document["context"] = json_fields(file.context.facts);
   document["context"]["ceilings"] = json_fields(file.context.ceilings);
   document["context"]["environment"] = json_fields(file.context.environment);
+  if (!file.context.sites.empty()) document["context"]["sites"] = json_sites(file.context.sites);
   OutputJson& results = document["results"] = OutputJson::array();
   for (const Record& record : file.results) results.push_back(json_record(record));
   return json_text_by_id(document);

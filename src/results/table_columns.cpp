@@ -6,6 +6,7 @@
 #include <array>
 
 #include "results/display.hpp"
+#include "results/links.hpp"
 
 namespace moebench {
 namespace {
@@ -20,7 +21,8 @@ bool is_collective(const Record& record) {
 
 // The receive phase of an exchange may move no bytes.
 bool is_exchange(const Record& record) {
-  return record.benchmark == "dispatch-combine" || (record.logical_bytes > 0 && !is_collective(record));
+  return record.benchmark == "dispatch-combine" ||
+         (record.logical_bytes > 0 && !is_collective(record) && !is_link(record));
 }
 
 bool has_limit(const Record& record) {
@@ -28,7 +30,7 @@ bool has_limit(const Record& record) {
 }
 
 bool is_true_baseline(const Record& record) {
-  return record.role == Role::baseline && !record.ceiling && record.speed_baseline;
+  return record.role == Role::baseline && !record.ceiling && record.speed_baseline && !is_link(record);
 }
 
 template <double TimeSummary::*kTime>
@@ -70,14 +72,16 @@ constexpr auto kFigureColumns = std::to_array<FigureColumn>({
     {"min", "us", 7, is_exchange, time_cell<&TimeSummary::min>},
     {"max", "us", 7, is_exchange, time_cell<&TimeSummary::max>},
     {"tensor", "TFLOP/s", 8, [](const Record& r) { return r.flops > 0; }, rate_cell<&Derived::tflops>},
-    {"memory", "GB/s", 8, [](const Record& r) { return !is_exchange(r) && !is_collective(r); },
+    {"memory", "GB/s", 8, [](const Record& r) { return !is_exchange(r) && !is_collective(r) && !is_link(r); },
      rate_cell<&Derived::hbm_gbps>},
     {"algbw", "GB/s", 8, is_collective, rate_cell<&Derived::algbw_gbps>},
     {"busbw", "GB/s", 8, is_collective, rate_cell<&Derived::busbw_gbps>},
     {"logical", "GB/s", 8, is_exchange, rate_cell<&Derived::algbw_gbps>},
     {"wire", "GB/s", 8, is_exchange, rate_cell<&Derived::wire_gbps>},
+    {"each way", "GB/s", 9, is_link, rate_cell<&Derived::algbw_gbps>},
     {"fast rank", "us", 9, [](const Record& r) { return r.ranks > 1 && is_collective(r); }, rank_cell<false>},
-    {"slow rank", "us", 9, [](const Record& r) { return r.ranks > 1 && r.logical_bytes > 0; }, rank_cell<true>},
+    {"slow rank", "us", 9, [](const Record& r) { return r.ranks > 1 && r.logical_bytes > 0 && !is_link(r); },
+     rank_cell<true>},
     {"of SoL", "%", 7, has_limit, percent_cell},
     {"limit", "", 7, has_limit, limit_cell},
     {"speed-up", "", 9, is_true_baseline, speedup_cell},

@@ -16,6 +16,8 @@ struct Cost {
   double network_bytes = 0;  // the part of wire_bytes that crosses nodes
   double host_bytes = 0;     // between host memory and the GPU
   double fp8_flops = 0;      // the part of flops that runs at the fp8 rate
+
+  bool operator==(const Cost&) const = default;
 };
 
 // Nodes are numbered from 0.

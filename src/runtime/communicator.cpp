@@ -104,6 +104,12 @@ std::string Communicator::first_message(const std::string& mine) const {
   return fmt::format("rank {}: {}", all_gather(in_job)[first - messages.begin()], *first);
 }
 
+void Communicator::swap_with(int peer, const void* send, void* receive, std::int64_t bytes) const {
+  const int count = mpi_count(bytes);
+  wait_in("MPI_Sendrecv", MPI_Sendrecv, send, count, MPI_BYTE, peer, 0, receive, count, MPI_BYTE, peer, 0, handle_,
+          MPI_STATUS_IGNORE);
+}
+
 void Communicator::all_to_all(const void* send, const std::vector<std::int64_t>& send_bytes, void* receive,
                               const std::vector<std::int64_t>& receive_bytes) const {
   const Blocks out(send_bytes);

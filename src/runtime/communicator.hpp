@@ -1,4 +1,4 @@
-// A group of MPI ranks. All calls are collective and blocking; the Watchdog bounds them.
+// A group of MPI ranks. All calls are blocking, and collective unless they say otherwise; the Watchdog bounds them.
 #pragma once
 
 #include <mpi.h>
@@ -49,6 +49,9 @@ class Communicator {
   // Blocks lie packed in rank order on both sides; `send_bytes` and `receive_bytes` have one entry per rank.
   void all_to_all(const void* send, const std::vector<std::int64_t>& send_bytes, void* receive,
                   const std::vector<std::int64_t>& receive_bytes) const;
+
+  // Only this rank and `peer` call it. Each sends as many bytes as it receives.
+  void swap_with(int peer, const void* send, void* receive, std::int64_t bytes) const;
 
  private:
   MPI_Comm handle_ = MPI_COMM_NULL;

@@ -48,7 +48,8 @@ class Device {
 
   const World& world() const { return *world_; }
   virtual bool is_gpu() const = 0;
-  virtual std::string description() const = 0;  // of this rank's device, for `info`
+  virtual std::string description() const = 0;     // of this rank's device, for `info`
+  virtual std::string uuid() const { return {}; }  // of this rank's GPU
   virtual const Placement& placement() const = 0;
   virtual std::string transport() const = 0;
   // Whether some GPU of the job serves several ranks.

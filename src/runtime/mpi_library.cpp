@@ -77,6 +77,13 @@ void MpiLibrary::let_the_speaker_finish() const {
   if (size_ == 1 && !speaks()) sleep(1);
 }
 
+std::string MpiLibrary::host_name() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
+  int length = 0;
+  check_mpi(MPI_Get_processor_name(name.data(), &length), "MPI_Get_processor_name");
+  return name.data();
+}
+
 std::string MpiLibrary::version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;

@@ -23,6 +23,7 @@ class MpiLibrary {
   void let_the_speaker_finish() const;
 
   static std::string version();
+  static std::string host_name();
 
  private:
   int rank_ = 0;

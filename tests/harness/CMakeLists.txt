@@ -1,2 +1,2 @@
-moebench_unit_tests(harness moebench_benchmarks)
+moebench_unit_tests(harness moebench_cli)
 moebench_add_folders()

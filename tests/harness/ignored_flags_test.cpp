@@ -62,9 +62,10 @@ const std::map<std::string, std::string> kOtherValues{{"--hidden", "40"},
                                                       {"--update-after", "9"},
                                                       {"--copy", "kernel"},
                                                       {"--moved", "2"},
-                                                      {"--padding", "16"}};
-// These need a GPU or a file, or act on a part of the layer that depends on their value.
-const std::set<std::string> kUntried{"--tactic", "--autotune", "--dump", "--tactics", "--set"};
+                                                      {"--padding", "16"},
+                                                      {"--bytes", "8"}};
+// These need a GPU, a file or several ranks, or act on a part of the layer that depends on their value.
+const std::set<std::string> kUntried{"--tactic", "--autotune", "--dump", "--tactics", "--set", "--pairs"};
 
 // Everything that the records of a run will say of its cases; nothing if the flags are refused.
 std::optional<std::set<std::string>> cases_of(const Run& run) {

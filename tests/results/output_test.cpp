@@ -119,6 +119,9 @@ TEST_F(OutputFile, ResultsSurviveTheRoundTrip) {
                   {sample_record("ours", 15.125), sample_record("bad\xff", 1, Role::baseline)}};
   file.results[0].details = {{"flag", true}, {"list", std::vector<double>{1, 2.5}}};
   file.results[0].rank_time_us = {15, 15.125};
+  file.results[0].ranks = 2;
+  file.results[0].rank_work = RankWork::collective;
+  file.context.sites = {{"a", "G", "GPU-0"}, {"b", "", ""}};
   file.results[1].status = Status::wrong;
   file.results[1].max_error = NAN;
   file.results[1].ceiling = true;
@@ -126,6 +129,8 @@ TEST_F(OutputFile, ResultsSurviveTheRoundTrip) {
 
   ResultFile again = read_result_file(write("run.json", text));
   EXPECT_EQ(to_result_json(again), text);
+  EXPECT_EQ(again.context.sites, file.context.sites);
+  EXPECT_EQ(again.results[0].rank_work, RankWork::collective);
   again.results[0].stored_id.clear();
   EXPECT_EQ(again.results[0].id(), file.results[0].id()) << "the params keep their order";
 }

@@ -59,6 +59,23 @@ ValueSet record_values(const Repeats& repeats, std::string Record::*member) {
   return values;
 }
 
+ValueSet hosts_of(const std::vector<Run>& runs) {
+  ValueSet hosts;
+  for (const Run& run : runs) {
+    for (const RankSite& site : run.file.context.sites) hosts.insert(site.host);
+  }
+  return hosts;
+}
+
+// Names only those of the new runs, since a base of many nights may have been on every host of a cluster.
+void add_new_hosts(const std::vector<Run>& base, const std::vector<Run>& now, Differences& differences) {
+  const ValueSet known = hosts_of(base);
+  ValueSet added = hosts_of(now);
+  std::erase_if(added, [&](const std::string& host) { return known.contains(host); });
+  if (known.empty() || added.empty()) return;
+  differences.shown.push_back("hosts that the base did not use: " + join({added.begin(), added.end()}, ", "));
+}
+
 bool ran_on_cpu(const std::vector<Run>& runs) {
   const std::vector<Record>& records = runs.front().file.results;
   return !records.empty() && records.front().device == "cpu";
@@ -81,6 +98,7 @@ Differences context_differences(const std::vector<Run>& base, const std::vector<
       }
     }
   }
+  add_new_hosts(base, now, differences);
   return differences;
 }
 

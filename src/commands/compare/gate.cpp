@@ -7,6 +7,7 @@
 
 #include "commands/compare/comparability.hpp"
 #include "commands/compare/time_rules.hpp"
+#include "results/cluster_notes.hpp"
 #include "results/derived.hpp"
 #include "results/display.hpp"
 #include "results/id_pattern.hpp"
@@ -156,6 +157,14 @@ std::vector<std::string> gate_notes(const std::vector<Run>& now, const std::map<
   return {notes.begin(), notes.end()};
 }
 
+// A slow rank in a new run explains a regression, and one in the base can hide it.
+void add_cluster_notes(const std::vector<Run>& runs, Judgement& judgement) {
+  for (const auto& [path, file] : runs) {
+    for (const std::string& note : cluster_notes(file))
+      judgement.notes.push_back(fmt::format("in '{}', {}", path, note));
+  }
+}
+
 // A gate that has judged nothing must not pass.
 std::optional<std::string> why_nothing_was_judged(const Judgement& judgement,
                                                   const std::map<std::string, Pairing>& pairs) {
@@ -199,6 +208,8 @@ Judgement judge(std::vector<Run> base, const std::vector<Run>& now, const GateOp
   for (const Run& run : now) judgement.new_files.push_back(run.path);
   std::map<std::string, Pairing> pairs = pair_by_id(base, now);
   for (std::string& note : gate_notes(now, pairs, options)) judgement.notes.push_back(std::move(note));
+  add_cluster_notes(now, judgement);
+  if (!judgement.against_itself) add_cluster_notes(base, judgement);
   apply_filters(pairs, options.filters);
   MethodDifferences methods;
   for (const auto& [id, pair] : pairs) {

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <set>
 
+#include "results/cluster_notes.hpp"
 #include "results/display.hpp"
 #include "results/formats.hpp"
 #include "results/id_pattern.hpp"
@@ -33,6 +34,7 @@ void print_stored_tables(const std::vector<NamedFile>& files, bool verbose) {
     }
     std::cout << (&file == &files.front().file ? "" : "\n") << printable(origin) << '\n';
     print_stored_table(file.results, verbose);
+    std::cout << cluster_text(file);
   }
 }
 
@@ -69,6 +71,9 @@ ExitCode run_export(const Arguments& arguments) {
   std::vector<NamedFile> files;
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back({path, read_result_file(path)});
+  for (NamedFile& named : files) {
+    if (arguments.has("--anonymous")) anonymize(named.file.context);
+  }
   keep_matching_cases(files, arguments.texts("--filter"));
 
   // A folder gives the same columns on its first night as on later ones.
@@ -91,6 +96,7 @@ Command export_command() {
   flags.push_back(
       {"--filter", "PATTERN", "Take only the cases with an id that contains this; * and ? are wildcards", true});
   flags.push_back({"--all-params", "", "Give the CSV a column for each param, as it has for several files"});
+  flags.push_back(anonymous_flag());
   flags.push_back(verbose_flag());
   return {.name = "export",
           .summary = "Convert result files for spreadsheets and dashboards, or print their tables",

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "commands/report/sections.hpp"
+#include "results/links.hpp"
 #include "results/read.hpp"
 #include "support/output_file.hpp"
 #include "support/text.hpp"
@@ -52,8 +53,11 @@ ExitCode run_report(const Arguments& arguments) {
   if (!only_list) check_report_output(arguments, paths);
 
   const Inputs inputs = read_inputs(groups, arguments.texts("--filter"));
-  const Report report{&inputs, merge_cases(inputs.measured), merge_cases(inputs.estimated)};
-  const Plots plots = make_plots(inputs.measured, report.measured, report.estimated);
+  Report report{&inputs, {}, merge_cases(inputs.estimated)};
+  for (MergedCase& item : merge_cases(inputs.measured)) {
+    (is_link(item.shape()) ? report.links : report.measured).push_back(std::move(item));
+  }
+  const Plots plots = make_plots(inputs.measured, report.measured, report.links, report.estimated);
   if (only_list) {
     for (const Plot& plot : all_plots(plots)) std::cout << plot.name << '\n';
     return ExitCode::success;

@@ -32,9 +32,13 @@ Names models_of(const std::vector<MergedCase>& cases) {
   return models;
 }
 
+const std::vector<MergedCase>& measured_of(const Report& report) {
+  return report.measured.empty() ? report.links : report.measured;
+}
+
 // Estimates are the subject of a page only where it has no measurements.
 const std::vector<MergedCase>& subject_of(const Report& report) {
-  return report.measured.empty() ? report.estimated : report.measured;
+  return measured_of(report).empty() ? report.estimated : measured_of(report);
 }
 
 Names hardware_of(const std::vector<MergedCase>& cases) {
@@ -106,9 +110,9 @@ Names left_out_of(const Report& report) {
   const auto crosses_gpus = [](const MergedCase& item) {
     return item.shape().ranks > 1 && item.shape().device != "cpu" && item.shape().transport != "shared-gpu";
   };
-  if (report.measured.empty()) {
+  if (measured_of(report).empty()) {
     lines.emplace_back("Anything: these are estimates.");
-  } else if (std::ranges::none_of(report.measured, crosses_gpus)) {
+  } else if (std::ranges::none_of(report.measured, crosses_gpus) && std::ranges::none_of(report.links, crosses_gpus)) {
     lines.emplace_back("Communication between GPUs.");
   }
   lines.emplace_back("Attention and the rest of the model: a time is that of one MoE layer, or of a part of one.");
@@ -121,17 +125,18 @@ std::string default_title(const Report& report) {
   const Names models = models_of(subject_of(report));
   const Names hardware = hardware_of(subject_of(report));
   if (hardware.empty()) return "moebench report";
+  if (report.measured.empty() && !report.links.empty()) return "Links on " + listed(hardware);
   const std::string subject = models.empty() || models.size() > 2 ? "MoE layers" : join(models, " and ");
   return fmt::format("{} on {}{}", subject, listed(hardware), report.measured.empty() ? ", estimated" : "");
 }
 
 std::string opening_html(const Report& report) {
-  if (report.measured.empty() && report.estimated.empty()) return "";
+  if (subject_of(report).empty()) return "";
   const Names models = models_of(subject_of(report));
   std::string facts =
       html_fact("Model", models.empty() ? "none named; each case gives its shape" : markup_text(listed(models)));
-  if (!report.measured.empty()) {
-    facts += html_fact("Measured on", settings_html(report.measured)) + html_fact("Date", dates_html(report.measured));
+  if (const std::vector<MergedCase>& measured = measured_of(report); !measured.empty()) {
+    facts += html_fact("Measured on", settings_html(measured)) + html_fact("Date", dates_html(measured));
   }
   if (!report.estimated.empty()) {
     const std::string of_models = listed(models_of(report.estimated));

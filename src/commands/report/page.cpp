@@ -130,6 +130,8 @@ std::string report_page(const std::string& title, const Report& report, const Pl
       {"stages", "Stages", "Each stage is timed alone, so their sum can differ from the whole layer.",
        plots_html(plots.stages)},
       {"ranks", "Ranks", "Each rank's own median, at the smallest and the largest size.", plots_html(plots.ranks)},
+      {"links", "Links", "Each pair of ranks was measured alone. The darker a cell, the longer its messages took.",
+       plots_html(plots.links)},
       {"untimed", "Without a time", "Records that no figure above includes.", untimed_html(sources)},
       {"files", "Files", "Where two hold the same record, the times and the plots take the later one.",
        files_html(sources, one_file) + files_html(estimates, one_file)}};

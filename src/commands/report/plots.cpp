@@ -36,9 +36,9 @@ void complete_titles(std::vector<Plot>& plots) {
 }  // namespace
 
 Plots make_plots(const std::vector<ReportSource>& sources, const std::vector<MergedCase>& measured,
-                 const std::vector<MergedCase>& estimated) {
+                 const std::vector<MergedCase>& links, const std::vector<MergedCase>& estimated) {
   Plots plots{history_plots(sources),   choice_plots(measured, 2), choice_plots(estimated, 1), size_plots(measured),
-              roofline_plots(measured), stage_plots(measured),     rank_plots(measured)};
+              roofline_plots(measured), stage_plots(measured),     rank_plots(measured),       link_plots(links)};
   std::unordered_map<std::string, int> uses;
   for (auto* section : plots.sections()) {
     complete_titles(*section);

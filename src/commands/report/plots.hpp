@@ -29,12 +29,13 @@ struct Plots {
   std::vector<Plot> rooflines;
   std::vector<Plot> stages;
   std::vector<Plot> ranks;
+  std::vector<Plot> links;
 
-  auto sections() { return std::array{&sizes, &rooflines, &stages, &ranks, &choices, &history, &estimates}; }
+  auto sections() { return std::array{&sizes, &rooflines, &stages, &ranks, &links, &choices, &history, &estimates}; }
 };
 
 Plots make_plots(const std::vector<ReportSource>& sources, const std::vector<MergedCase>& measured,
-                 const std::vector<MergedCase>& estimated);
+                 const std::vector<MergedCase>& links, const std::vector<MergedCase>& estimated);
 
 // The parts of make_plots; their names and titles are not yet unique.
 std::vector<Plot> history_plots(const std::vector<ReportSource>& sources);
@@ -44,6 +45,7 @@ std::vector<Plot> size_plots(const std::vector<MergedCase>& cases);
 std::vector<Plot> roofline_plots(const std::vector<MergedCase>& cases);
 std::vector<Plot> stage_plots(const std::vector<MergedCase>& cases);
 std::vector<Plot> rank_plots(const std::vector<MergedCase>& cases);
+std::vector<Plot> link_plots(const std::vector<MergedCase>& cases);
 
 // Cases that differ in size alone, smallest first.
 std::vector<CaseGroup> size_sweeps(const std::vector<MergedCase>& cases);

@@ -3,6 +3,7 @@
 
 #include "commands/report/html.hpp"
 #include "commands/report/sections.hpp"
+#include "results/cluster_notes.hpp"
 #include "results/display.hpp"
 
 namespace moebench::report {
@@ -30,6 +31,7 @@ std::string warnings_html(const std::vector<ReportSource>& sources) {
       html += html_banner("bad", label + " ran without MPS.",
                           "Its ranks took turns on one GPU, so its times mean nothing.");
     }
+    for (const std::string& note : cluster_notes(file)) html += html_banner("warn", "In " + label + ",", note + ".");
   }
   if (count_records(sources, [](const Record& record) { return record.transport == "shared-gpu"; }) > 0) {
     html +=
@@ -73,6 +75,9 @@ std::string files_html(const std::vector<ReportSource>& sources, bool open) {
       for (const auto& [key, value] : *fields) {
         facts += html_fact(fields == &file.context.ceilings ? "ceilings: " + key : key, markup_text(to_text(value)));
       }
+    }
+    for (std::size_t rank = 0; rank < file.context.sites.size(); ++rank) {
+      facts += html_fact(fmt::format("rank {}", rank), markup_text(site_text(file.context.sites[rank])));
     }
     html += html_fold(fmt::format("{} ({})", label, count_text(file.results.size(), "record")),
                       "<dl class=\"card\">" + facts + "</dl>\n", open);

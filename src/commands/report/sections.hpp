@@ -12,8 +12,9 @@ namespace moebench::report {
 // Refers to the inputs.
 struct Report {
   const Inputs* inputs = nullptr;
-  std::vector<MergedCase> measured;
+  std::vector<MergedCase> measured;  // without the links, which would fill the tables
   std::vector<MergedCase> estimated;
+  std::vector<MergedCase> links;
 };
 
 std::string report_page(const std::string& title, const Report& report, const Plots& plots);

@@ -41,6 +41,7 @@ class Gpu final : public Device {
 
   bool is_gpu() const override { return true; }
   std::string description() const override;
+  std::string uuid() const override { return topology_.uuid; }
   const Placement& placement() const override { return topology_.placement; }
   std::string transport() const override;
   bool shared() const override { return topology_.shared; }

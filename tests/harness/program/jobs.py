@@ -12,12 +12,13 @@ class JobTest(CommandTest):
         launcher = [os.environ["MPIEXEC"], "-n", str(ranks)] if ranks > 1 else []
         return self.finish([*launcher, os.environ[program], *words], code, environment)
 
-    def command(self, line):
-        return [os.environ["MOEBENCH"], *line.split(), "--device", "cpu"]
+    def command(self, line, program="MOEBENCH"):
+        return [os.environ[program], *line.split(), "--device", "cpu"]
 
-    def launch(self, words, code):
+    def launch(self, words, code, **planted):
         """`words` are the launcher's own. Open MPI need not wait for ranks that all exit together."""
-        return self.finish([os.environ["MPIEXEC"], *words], code, {"OMPI_MCA_odls_base_sigkill_timeout": "0"})
+        environment = {"OMPI_MCA_odls_base_sigkill_timeout": "0"} | planted
+        return self.finish([os.environ["MPIEXEC"], *words], code, environment)
 
     def finish(self, command, code, environment=None):
         done = subprocess.run(

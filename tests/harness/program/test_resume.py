@@ -88,6 +88,16 @@ class Resume(JobTest):
                 self.assertEqual(self.read(name), before)
         self.assertIn("absent.json", self.suite("--resume", "absent.json", code=2).stderr)
 
+    def test_other_hosts_and_a_record_of_communication_alone(self):
+        runs = [RUNS[1], RUNS[0]]
+        self.suite(*NO_TIME, "--json", "out.json", runs=runs, code=4)
+        file = self.results()
+        file["context"]["sites"][0]["host"] += "-of-yesterday"
+        file["results"][0] |= {"flops": 0, "hbm_bytes": 0}  # as ag-gemm's all-gather has on GPUs
+        done = self.suite(*NO_TIME, "--resume", self.write("out.json", file), runs=runs, code=4)
+        self.assertIn("some ranks have another host or GPU", done.stderr)
+        self.assertNotIn("sites", self.results()["context"])
+
     def test_a_changed_setting_is_told(self):
         self.suite(*NO_TIME, "--json", "out.json", code=4, environment={"NCCL_ALGO": "Ring"})
         done = self.suite(*NO_TIME, "--resume", "out.json", code=4, environment={"NCCL_ALGO": "Tree"})

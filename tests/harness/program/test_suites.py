@@ -32,10 +32,11 @@ class Suites(JobTest):
 
     def test_every_benchmark_repeats_what_was_assumed_of_its_layer(self):
         layer = {"hidden": 16, "intermediate": 8, "experts": 16, "top_k": 2, "assumed": ["router = a", "quant = b"]}
-        runs = [[name, "--model", str(self.write("layer.json", layer))] for name in sorted(self.benchmarks())]
+        with_layers = self.benchmarks() - {"links"}
+        runs = [[name, "--model", str(self.write("layer.json", layer))] for name in sorted(with_layers)]
         self.job(1, "suite", self.write("s.json", runs), "--device", "cpu", "--dry-run", "--json", "out.json")
         rows = self.results()["results"]
-        self.assertEqual({row["benchmark"] for row in rows}, self.benchmarks())
+        self.assertEqual({row["benchmark"] for row in rows}, with_layers)
         self.assertEqual([row["id"] for row in rows if row["details"].get("assumed") != "router = a; quant = b"], [])
 
     def test_flags_replace_those_of_each_run_and_repeats_run_once(self):

@@ -1,0 +1,1 @@
+moebench_module(links moebench_harness)
