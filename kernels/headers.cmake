@@ -22,6 +22,7 @@ set(MOEBENCH_PUBLIC_HEADERS
   gemm/tactic.hpp
   gemm/tile_table.hpp
   moe/moe_layer.hpp
+  moe/rms_norm.hpp
   moe/weighted_sum.hpp
   quantize/fp8_row.hpp
   quantize/packed_weights.hpp

@@ -15,7 +15,7 @@ bool has_operands(const GroupedGemmArgs& args) {
   const bool needs_pairs = args.a_rows != RowOf::sorted || args.c_rows != RowOf::sorted || args.pair_scales != nullptr;
   return (args.type == DType::bf16 || args.type == DType::fp16) && shape.rows > 0 && shape.n > 0 && shape.k > 0 &&
          shape.experts > 0 && args.top_k > 0 && (args.sorted_pairs != nullptr || !needs_pairs) &&
-         args.offsets != nullptr;
+         (args.dense ? shape.experts == 1 && args.arriving.tiles == nullptr : args.offsets != nullptr);
 }
 
 bool has_fp8_operands(const GroupedGemmArgs& args) {
@@ -34,7 +34,7 @@ bool has_format_operands(const GroupedGemmArgs& args) {
 
 // Of C in place, once it holds 16-bit rows.
 QuantizeArgs cast_of_c(const GroupedGemmArgs& args) {
-  const std::int32_t* rows = args.offsets + std::int64_t{args.shape.experts} * args.offsets_per_expert;
+  const std::int32_t* rows = args.dense ? nullptr : args.offsets + std::int64_t{args.shape.experts} * args.offsets_per_expert;
   return {args.type, args.shape.c_row(), args.c_scaling, args.shape.rows, rows,
           args.c,    args.c_pitch,       args.c,         args.c_pitch};
 }

@@ -51,6 +51,14 @@ struct GroupedGemmArgs {
   // 16 that is at least shape.c_row().wide_pitch(), which is also what 0 stands for.
   bool casts_c = false;
   Fp8Scaling c_scaling = {};
+
+  // Optional, [experts, weight_columns] of `type`. It is added after the pair's scale and before the activation.
+  const void* bias = nullptr;
+  // One expert with exactly shape.rows rows, which needs no `offsets`.
+  bool dense = false;
+  // Promises that the previous kernel of the stream is a GEMM of this library that was not `chained`, and that neither
+  // of the two touches what the other writes. The streaming kernel then runs beside it.
+  bool beside = false;
 };
 
 // Under 64 MB.

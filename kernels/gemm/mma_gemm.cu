@@ -188,7 +188,7 @@ template <typename T>
 __device__ __forceinline__ void store_slab(const GemmPlan& plan, const TileRows& rows, int first_row,
                                            float (&sums)[kSums]) {
   unsigned words[kSums / 2];
-  activate_rows(plan.args, rows.scale + first_row, sums);
+  activate_rows<false>(plan.args, rows, first_row, sums);
   const bool as_bf16 = std::is_same_v<T, e4m3> ? plan.args.type == DType::bf16 : std::is_same_v<T, bf16>;
 #pragma unroll
   for (int i = 0; i < kSums / 2; ++i) {

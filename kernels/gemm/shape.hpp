@@ -14,7 +14,16 @@ constexpr int kGemmTileRows = 128;
 enum class WeightOrder : std::uint8_t { nk, kn };  // [experts, weight_columns, k] or [experts, k, weight_columns]
 
 // The gated ones have 2n weight columns, n linear and then n gate, and give act(gate) x linear. geglu uses tanh.
-enum class GemmActivation : std::uint8_t { none, swiglu, geglu, relu2 };
+enum class GemmActivation : std::uint8_t { none, swiglu, geglu, relu2, relu };
+
+// With these a gated activation gives act(min(gate, limit)) x (clamp(linear, -limit, limit) + linear_offset).
+struct GluForm {
+  float limit = 0;  // 0 for no clamp
+  float alpha = 1;  // swiglu's act(g) is g sigmoid(alpha g)
+  float linear_offset = 0;
+
+  MOEBENCH_HOST_DEVICE constexpr bool changes_inputs() const { return limit > 0 || linear_offset != 0; }
+};
 
 struct GemmShape {
   int rows = 0;  // positions of all experts together, at most
@@ -28,6 +37,7 @@ struct GemmShape {
   // the shard, and are 0 for a format without blocks along that side.
   int n_offset = 0;
   int k_offset = 0;
+  GluForm glu = {};
 
   MOEBENCH_HOST_DEVICE constexpr bool gated() const {
     return activation == GemmActivation::swiglu || activation == GemmActivation::geglu;

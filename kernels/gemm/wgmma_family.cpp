@@ -88,7 +88,7 @@ class WgmmaFamily final : public GemmFamily {
   }
 
   bool accepts(const GroupedGemmArgs& args) const override {
-    return aligned_16(args.a, args.weights, args.c) && args.a_pitch % 16 == 0 && args.c_pitch % 16 == 0;
+    return aligned_16(args.a, args.weights, args.c, args.bias) && args.a_pitch % 16 == 0 && args.c_pitch % 16 == 0;
   }
 
   bool casts(const ExpertTactic& /*tactic*/, const GemmShape& shape, const Launch& /*launch*/) const override {

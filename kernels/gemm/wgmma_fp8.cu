@@ -106,7 +106,7 @@ class Fp8MathWarp : Consumer {
     if (warp_ * kRowsPerWarp >= rows.tile.rows) return;
     if (rows.tile.pieces > 1 && !reduce_split_k(plan_, rows.tile, warp_, sums)) return;
     if (scales_by_channel(plan_.args.shape)) scale_columns(sums, entry);
-    activate_rows(plan_.args, rows.scale + warp_ * kRowsPerWarp, sums);
+    activate_rows<true>(plan_.args, rows, warp_ * kRowsPerWarp, sums);
     Fp8Epilogue(pipeline_, plan_, rows, warp_).store(sums);
   }
 

@@ -1,8 +1,10 @@
 #include "kernels/moe/moe_layer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/moe/weighted_sum.hpp"
+#include "kernels/quantize/packed_weights.hpp"
 
 namespace moebench::kernels {
 namespace {
@@ -55,7 +57,8 @@ GroupedGemmArgs first_gemm_args(const RoutedTokens& routed, const MoeArgs& args)
           .weight_scales = args.first_scales,
           .a_pitch = cast.rows > 0 ? cast.output_pitch : args.fp8_x_pitch,
           .casts_c = args.shape.format.fp8(),
-          .c_scaling = args.intermediate_scaling};
+          .c_scaling = args.intermediate_scaling,
+          .bias = args.first_bias};
 }
 
 GroupedGemmArgs second_gemm_args(const GroupedGemmArgs& first, const MoeArgs& args) {
@@ -69,11 +72,38 @@ GroupedGemmArgs second_gemm_args(const GroupedGemmArgs& first, const MoeArgs& ar
   second.c = part<void>(args, &MoeWorkspace::expert_rows);
   second.casts_c = false;
   second.pair_scales = nullptr;
+  second.bias = args.second_bias;
   return second;
 }
 
-// Where every token has exactly one expert there is nothing to add up, and the second GEMM writes y.
-cudaError_t run_sorted(const RoutedTokens& routed, const MoeArgs& args, bool one_expert_each, const Launch& launch) {
+struct DenseGemms {
+  GroupedGemmArgs first;
+  GroupedGemmArgs second;
+};
+
+DenseGemms dense_gemms(const MoeArgs& args, bool beside) {
+  GroupedGemmArgs first = first_gemm_args({}, args);
+  first.sorted_pairs = nullptr;
+  first.a_rows = RowOf::sorted;
+  first.dense = true;
+  first.beside = beside;
+  GroupedGemmArgs second = second_gemm_args(first, args);
+  second.c = args.y;
+  return {first, second};
+}
+
+bool is_valid_dense(const MoeArgs& args) {
+  return is_valid(args.shape) && args.shape.experts == 1 && args.shape.top_k == 1 && args.addend == nullptr;
+}
+
+cudaError_t cast_if_needed(const QuantizeArgs& cast, const Launch& launch) {
+  return cast.rows > 0 ? quantize(cast, launch) : cudaSuccess;
+}
+
+// Where every token has exactly one expert there is nothing to add up, and the second GEMM writes y. `shared` may be
+// null.
+cudaError_t run_sorted(const RoutedTokens& routed, const MoeArgs& args, bool one_expert_each, const MoeArgs* shared,
+                       const Launch& launch) {
   const GroupedGemmArgs first = first_gemm_args(routed, args);
   GroupedGemmArgs second = second_gemm_args(first, args);
   const WeightedSumArgs sum{.dtype = args.type,
@@ -85,17 +115,52 @@ cudaError_t run_sorted(const RoutedTokens& routed, const MoeArgs& args, bool one
                             .tokens = args.shape.tokens,
                             .top_k = args.shape.top_k,
                             .hidden = args.shape.hidden,
-                            .chained = streams(second, args.tactics.second)};
-  if (one_expert_each) {
+                            .chained = streams(second, args.tactics.second),
+                            .addend = args.addend,
+                            .addend_weights = args.addend_weights};
+  // A pair's scale would miss the bias.
+  const bool sums = !one_expert_each || sum.addend != nullptr || (second.bias != nullptr && sum.weights != nullptr);
+  if (!sums) {
     second.c = args.y;
     second.c_rows = RowOf::token;
     second.pair_scales = sum.weights;
   }
-  cudaError_t error = expert_gemm(first, args.tactics.first, false, launch);
-  if (error == cudaSuccess) {
-    error = expert_gemm(second, args.tactics.second, streams(first, args.tactics.first), launch);
+  const DenseGemms dense = shared != nullptr ? dense_gemms(*shared, true) : DenseGemms{};
+  cudaError_t error = cudaSuccess;
+  const auto run = [&](const GroupedGemmArgs& gemm, const ExpertTactic& tactic, bool chained) {
+    if (error == cudaSuccess) error = expert_gemm(gemm, tactic, chained, launch);
+  };
+  run(first, args.tactics.first, false);
+  if (shared != nullptr) run(dense.first, shared->tactics.first, false);
+  run(second, args.tactics.second, shared == nullptr && streams(first, args.tactics.first));
+  if (shared != nullptr) run(dense.second, shared->tactics.second, false);
+  return error == cudaSuccess && sums ? weighted_sum(sum, launch) : error;
+}
+
+// The weights of the experts from `first` on.
+RouterGemm::Span weights_from(int first, const GemmShape& shape, const void* weights) {
+  const std::int64_t each = shape.format.four_bit() ? PackedWeights{shape}.value_bytes()
+                                                    : shape.weight_columns() * shape.format.row_bytes(shape.k);
+  return {static_cast<const char*>(weights) + first * each, static_cast<std::size_t>((shape.experts - first) * each)};
+}
+
+cudaError_t route_and_run(RouteArgs router, const MoeArgs& args, const MoeArgs* shared, const Launch& launch) {
+  if (!is_valid(args.shape) || router.experts + router.shared_experts != args.shape.experts) return cudaErrorInvalidValue;
+  const MoeArgs& with_shared = shared != nullptr ? *shared : args;
+  const int first_shared = shared != nullptr ? 0 : router.experts;
+  if (!getenv("NOPF")) {
+  router.gemm.read_later[0] = weights_from(first_shared, with_shared.shape.first_gemm(), with_shared.first_weights);
+  if (!getenv("NOPF2")) router.gemm.read_later[1] = weights_from(first_shared, with_shared.shape.second_gemm(), with_shared.second_weights);
   }
-  return error == cudaSuccess && !one_expert_each ? weighted_sum(sum, launch) : error;
+  const RoutedTokens routed{router.ids, router.weights};
+  // The router's launch makes one of the two casts.
+  QuantizeArgs cast = cast_of_x(routed, args);
+  QuantizeArgs other_cast = shared != nullptr ? cast_of_x({}, *shared) : QuantizeArgs{};
+  if (cast.rows == 0) std::swap(cast, other_cast);
+  cudaError_t error = cast_if_needed(other_cast, launch);
+  if (error == cudaSuccess) error = route_and_sort(router, sort_args(routed, args), cast, launch);
+  if (error != cudaSuccess) return error;
+  return run_sorted(routed, args, args.shape.top_k == 1 && aligned_16(args.y), shared, launch);
 }
 
 }  // namespace
@@ -133,18 +198,28 @@ MoeWorkspace moe_workspace(const MoeShape& shape) {
 }
 
 cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const Launch& launch) {
-  if (!is_valid(args.shape) || router.experts != args.shape.experts) return cudaErrorInvalidValue;
-  const RoutedTokens routed{router.ids, router.weights};
-  const cudaError_t error = route_and_sort(router, sort_args(routed, args), cast_of_x(routed, args), launch);
-  return error == cudaSuccess ? run_sorted(routed, args, args.shape.top_k == 1 && aligned_16(args.y), launch) : error;
+  return route_and_run(router, args, nullptr, launch);
+}
+
+cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const MoeArgs& shared, const Launch& launch) {
+  if (!is_valid_dense(shared) || shared.shape.tokens != args.shape.tokens) return cudaErrorInvalidValue;
+  return route_and_run(router, args, &shared, launch);
+}
+
+cudaError_t dense_mlp(const MoeArgs& args, const Launch& launch) {
+  if (!is_valid_dense(args)) return cudaErrorInvalidValue;
+  const DenseGemms gemms = dense_gemms(args, false);
+  cudaError_t error = cast_if_needed(cast_of_x({}, args), launch);
+  if (error == cudaSuccess) error = expert_gemm(gemms.first, args.tactics.first, false, launch);
+  if (error != cudaSuccess) return error;
+  return expert_gemm(gemms.second, args.tactics.second, streams(gemms.first, args.tactics.first), launch);
 }
 
 cudaError_t moe_experts(const RoutedTokens& routed, const MoeArgs& args, const Launch& launch) {
   if (!is_valid(args.shape)) return cudaErrorInvalidValue;
-  const QuantizeArgs cast = cast_of_x(routed, args);
-  cudaError_t error = cast.rows > 0 ? quantize(cast, launch) : cudaSuccess;
+  cudaError_t error = cast_if_needed(cast_of_x(routed, args), launch);
   if (error == cudaSuccess) error = sort_pairs(sort_args(routed, args), launch);
-  return error == cudaSuccess ? run_sorted(routed, args, false, launch) : error;
+  return error == cudaSuccess ? run_sorted(routed, args, false, nullptr, launch) : error;
 }
 
 }  // namespace moebench::kernels

@@ -20,10 +20,11 @@ struct MoeShape {
   WeightFormat format = {};
   // Under tensor parallelism: how many columns of a block of scales lie before this rank's part of the intermediate.
   int intermediate_offset = 0;
+  GluForm glu = {};
 
   GemmShape first_gemm() const {
     const int n_offset = format.block_rows > 1 ? intermediate_offset : 0;
-    return {tokens * top_k, intermediate, hidden, experts, WeightOrder::nk, activation, format, n_offset, 0};
+    return {tokens * top_k, intermediate, hidden, experts, WeightOrder::nk, activation, format, n_offset, 0, glu};
   }
   GemmShape second_gemm() const {
     return {tokens * top_k, hidden, intermediate,       experts, WeightOrder::nk, GemmActivation::none,
@@ -56,7 +57,7 @@ struct MoeArgs {
   DType type = DType::bf16;
   MoeShape shape;
   const void* x = nullptr;               // [tokens, hidden]
-  const void* first_weights = nullptr;   // [experts, 2 x intermediate, hidden], linear rows first; relu2 has no gates
+  const void* first_weights = nullptr;   // [experts, 2 x intermediate, hidden], linear rows first; relu(2) has no gates
   const void* second_weights = nullptr;  // [experts, hidden, intermediate]
   void* y = nullptr;                     // [tokens, hidden]
   bool weights_scale_input = false;      // as in Llama-4; else they scale the experts' outputs
@@ -71,10 +72,25 @@ struct MoeArgs {
   Fp8Scaling intermediate_scaling = {};
   // Not 0 if x is cast already, as dispatch leaves it: the bytes from one first_gemm().a_row() to the next.
   int fp8_x_pitch = 0;
+
+  // Optional, in `type`. Under tensor parallelism only one rank may add the second.
+  const void* first_bias = nullptr;   // [experts, 2 x intermediate], as the weights' rows
+  const void* second_bias = nullptr;  // [experts, hidden]
+  // Optional: rows [tokens, hidden] that are added to y, such as a shared expert's, and a weight for each.
+  const void* addend = nullptr;
+  const float* addend_weights = nullptr;
 };
 
-// `router` has the tokens, experts and top_k of `args.shape`.
+// `router` has the tokens of `args.shape`, and with its shared experts also the experts and the top_k. So shared
+// experts of the routed ones' shape and format cost no launch: their weights follow those of the others.
 cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const Launch& launch);
+
+// One expert on all tokens: the shape has 1 for both experts and top_k, and there is no addend.
+cudaError_t dense_mlp(const MoeArgs& args, const Launch& launch);
+
+// The layer and dense_mlp(shared), for shared experts of another shape or format. With few tokens each GEMM of `shared`
+// runs beside the layer's. It has a workspace of its own, and its y may be the layer's addend.
+cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const MoeArgs& shared, const Launch& launch);
 
 // Routing that was done elsewhere, such as on the ranks that sent the tokens.
 struct RoutedTokens {

@@ -29,7 +29,7 @@ struct ElementSum {
 };
 
 // Lane j of each warp holds the position and the weight of the token's choice j.
-template <typename Sum>
+template <typename Sum, bool kAdds>
 __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const WeightedSumArgs args, int pieces_per_row) {
   using Piece = typename Sum::Piece;
   const std::int64_t token = blockIdx.x / ceil_div(pieces_per_row, kSumThreads);
@@ -39,13 +39,17 @@ __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const Weighte
   if (!args.chained) wait_for_previous_kernel();
   const bool valid = args.valid_tokens == nullptr || token < __ldcg(args.valid_tokens);
   const bool holds_pair = valid && lane < args.top_k;
-  const int own_position = holds_pair ? __ldcg(args.slots + token * args.top_k + lane) : -1;
-  const float own_weight = holds_pair && args.weights != nullptr ? __ldcg(args.weights + token * args.top_k + lane) : 1;
+  const std::int64_t pair = token * args.top_k + lane;
+  const int own_position = !holds_pair ? -1 : kAdds && args.slots == nullptr ? pair : __ldcg(args.slots + pair);
+  const float own_weight = holds_pair && args.weights != nullptr ? __ldcg(args.weights + pair) : 1;
+  const float addend_weight = kAdds && valid && args.addend_weights != nullptr ? __ldcg(args.addend_weights + token) : 1;
   if (args.chained) wait_for_previous_kernel();
   if (!valid) return;
 
   Sum sum;
   const Piece* pieces = static_cast<const Piece*>(args.rows) + min(column, pieces_per_row - 1);
+  const std::int64_t own_piece = token * pieces_per_row + min(column, pieces_per_row - 1);
+  const Piece addend = kAdds ? __ldcg(static_cast<const Piece*>(args.addend) + own_piece) : Piece{};
   for (int first = 0; first < args.top_k; first += kRowsInFlight) {
     std::int64_t positions[kRowsInFlight];
     Piece loaded[kRowsInFlight];
@@ -61,7 +65,8 @@ __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const Weighte
     }
   }
   if (column >= pieces_per_row) return;
-  static_cast<Piece*>(args.out)[token * pieces_per_row + column] = sum.result();
+  if constexpr (kAdds) sum.add(addend, addend_weight);
+  static_cast<Piece*>(args.out)[own_piece] = sum.result();
 }
 
 template <typename Sum>
@@ -69,7 +74,7 @@ cudaError_t launch_sum(const WeightedSumArgs& args, int pieces_per_row, const La
   const std::int64_t blocks = args.tokens * ceil_div(pieces_per_row, kSumThreads);
   if (blocks > INT32_MAX) return cudaErrorInvalidValue;
   const Grid grid{static_cast<unsigned>(blocks), kSumThreads};
-  return launch_kernel(weighted_sum_kernel<Sum>, grid, launch, args, pieces_per_row);
+  return launch_kernel(args.addend != nullptr ? weighted_sum_kernel<Sum, true> : weighted_sum_kernel<Sum, false>, grid, launch, args, pieces_per_row);
 }
 
 }  // namespace
@@ -79,7 +84,7 @@ cudaError_t weighted_sum(const WeightedSumArgs& args, const Launch& launch) {
   if (args.tokens == 0) return cudaSuccess;
   return with_16_bit_type(args.dtype, [&](auto zero) {
     using T = decltype(zero);
-    if (args.hidden % kPerVector<T> == 0 && aligned_16(args.rows, args.out)) {
+    if (args.hidden % kPerVector<T> == 0 && aligned_16(args.rows, args.out, args.addend)) {
       return launch_sum<VectorSum<T>>(args, args.hidden / kPerVector<T>, launch);
     }
     return launch_sum<ElementSum<T>>(args, args.hidden, launch);

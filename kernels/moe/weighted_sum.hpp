@@ -1,4 +1,4 @@
-// The last step of a layer: out[t] = sum over j of weights[t, j] * rows[slots[t, j]].
+// The last step of a layer: out[t] = sum over j of weights[t, j] * rows[slots[t, j]], plus a shared expert's row.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +18,11 @@ struct WeightedSumArgs {
   std::int64_t tokens = 0;
   int top_k = 0;
   int hidden = 0;
-  // The previous kernel of the stream is a streaming GEMM, so all but `rows` may be read before it has ended.
+  // The previous kernel of the stream is a streaming GEMM, so all but `rows` and `addend` may be read before it has ended.
   bool chained = false;
+  // Optional: [tokens, hidden], and a weight for each of its rows. With an addend, null `slots` stand for 0, 1, 2, ...
+  const void* addend = nullptr;
+  const float* addend_weights = nullptr;
 };
 
 // Adds in fp32, in the order of j, and rounds once.

@@ -1,14 +1,15 @@
-// One warp routes one token. It reads the logits once into its own part of shared memory, turns them into keys that
-// order as the router's scores do, and takes the top k of those; lane j then works out the weight of choice j.
-// Up to 32 tokens fit in one block, which then sorts the pairs too and saves the layer a launch.
+// The routers' launches. A block first takes its tokens' logits into shared memory, and then a warp routes each token.
+// Up to 32 tokens fit in one block, which then sorts the pairs too and saves the layer a launch. With up to 16, further
+// blocks of that launch do the router's GEMM.
 #include "kernels/routing/route.hpp"
 
 #include <algorithm>
 
 #include "kernels/common/detail/launch.cuh"
 #include "kernels/quantize/detail/row_cast.cuh"
+#include "kernels/routing/detail/few_token_gemm.cuh"
+#include "kernels/routing/detail/token_router.cuh"
 #include "kernels/shuffling/detail/sort_pairs.cuh"
-#include "kernels/shuffling/detail/top_k.cuh"
 
 namespace moebench::kernels {
 namespace {
@@ -16,179 +17,63 @@ namespace {
 constexpr int kRouteWarps = 4;
 constexpr int kMostWarps = 32;
 
-__device__ float sum_of_warp(float value) {
+// What a block's logits are made of.
+enum class Input : std::uint8_t { logits, products, own_gemm };
+
+__device__ float4 sum_of_parts(const RouteArgs& args, std::int64_t index) {
+  const std::int64_t part_size = std::int64_t{args.tokens} * args.product_pitch();
+  uint4 parts[RouteArgs::kMostProductParts] = {};
 #pragma unroll
-  for (int step = kWarpSize / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
-  return value;
-}
-
-__device__ float sigmoid(float logit) {
-  return 1 / (1 + expf(-logit));
-}
-
-// exp(logit - best), where NaN counts as -infinity and equal infinities as equal.
-__device__ float softmax_term(float logit, float best) {
-  logit = fmaxf(logit, -INFINITY);
-  return logit == best ? 1 : expf(logit - best);
-}
-
-MOEBENCH_HOST_DEVICE bool limits_groups(const RouteArgs& args) {
-  return args.rule == RouterRule::grouped_sigmoid && args.top_groups < args.groups;
-}
-
-// Words of shared memory for one token: its scores, their keys, and a key for each group.
-MOEBENCH_HOST_DEVICE int words_per_token(const RouteArgs& args) {
-  return 2 * args.experts + (limits_groups(args) ? args.groups : 0);
-}
-
-class TokenRouter {
- public:
-  __device__ TokenRouter(const RouteArgs& args, int* shared)
-      : args_(args),
-        lane_(threadIdx.x % kWarpSize),
-        values_(reinterpret_cast<float*>(shared) + threadIdx.x / kWarpSize * words_per_token(args)),
-        keys_(reinterpret_cast<unsigned*>(values_ + args.experts)) {}
-
-  // Writes the token's outputs. Lane j < top_k returns choice j.
-  __device__ int route(std::int64_t token) const {
-    load(args_.logits + token * args_.experts);
-    if (limits_groups(args_)) mask_groups();
-    const int expert = choose();
-    const float weight = weight_of(expert);
-    if (expert >= 0) {
-      args_.ids[token * args_.top_k + lane_] = expert;
-      args_.weights[token * args_.top_k + lane_] = weight;
-    }
-    return expert;
+  for (int i = 0; i < RouteArgs::kMostProductParts; ++i) {
+    if (i < args.product_parts) parts[i] = __ldcg(reinterpret_cast<const uint4*>(args.products + i * part_size + index));
   }
-
- private:
-  __device__ float bias_of(int expert) const { return args_.bias == nullptr ? 0 : args_.bias[expert]; }
-
-  // Keeps the logits, or under grouped_sigmoid their sigmoids.
-  __device__ void load(const float* logits) const {
-    constexpr int kInFlight = 12;
-    const bool biased = args_.rule == RouterRule::grouped_sigmoid;
-    for (int first = lane_; first < args_.experts; first += kInFlight * kWarpSize) {
-      float loaded[kInFlight];
-      float biases[kInFlight];
+  Floats<float> sums{};
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int expert = first + i * kWarpSize;
-        if (expert >= args_.experts) break;
-        loaded[i] = logits[expert];
-        biases[i] = biased ? bias_of(expert) : 0;
-      }
+  for (const uint4& part : parts) sums.add(part);
+  return {sums.at[0], sums.at[1], sums.at[2], sums.at[3]};
+}
+
+// By the whole block. A thread takes four neighbouring products, and has all its loads under way at once.
+template <Input kInput>
+__device__ void take_products(const RouteArgs& args, std::int64_t first_token, int tokens, int* shared) {
+  const unsigned pitch = args.product_pitch();
+  for (unsigned index = 4 * threadIdx.x; index < tokens * pitch; index += 4 * blockDim.x) {
+    const TokenRouter router(args, shared, index / pitch);
+    const std::int64_t row = (first_token + index / pitch) * args.experts;
+    const int first = index % pitch;
+    float offsets[4], logit_biases[4], biases[4];
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int expert = first + i * kWarpSize;
-        if (expert >= args_.experts) break;
-        const float value = biased ? sigmoid(loaded[i]) : loaded[i];
-        values_[expert] = value;
-        keys_[expert] = order_key(value + biases[i]);
-      }
+    for (int i = 0; i < 4; ++i) {
+      const int expert = min(first + i, args.experts - 1);
+      offsets[i] = args.logits == nullptr ? 0 : args.logits[row + expert];
+      logit_biases[i] = args.logit_bias == nullptr ? 0 : args.logit_bias[expert];
+      biases[i] = router.bias_of(expert);
     }
-    __syncwarp();
-  }
-
-  template <int kPerLane>
-  __device__ int choose_in_registers() const {
-    unsigned keys[kPerLane];
+    const float4 sums = kInput == Input::own_gemm ? FewTokenGemm::receive(args, index)
+                                                  : sum_of_parts(args, first_token * pitch + index);
+    const float products[4] = {sums.x, sums.y, sums.z, sums.w};
 #pragma unroll
-    for (int i = 0; i < kPerLane; ++i) {
-      keys[i] = i * kWarpSize + lane_ < args_.experts ? keys_[i * kWarpSize + lane_] : kNoKey;
+    for (int i = 0; i < 4; ++i) {
+      if (first + i == args.experts) router.take_gate(products[i]);
+      if (first + i >= args.experts) break;
+      const float logit = products[i] + logit_biases[i] + offsets[i];
+      if (args.final_logits != nullptr) args.final_logits[row + first + i] = logit;
+      router.take(first + i, logit, biases[i]);
     }
-    return warp_top_k(keys, args_.top_k);
   }
+  __syncthreads();
+}
 
-  __device__ int choose() const {
-    if (args_.experts <= 4 * kWarpSize) return choose_in_registers<4>();
-    if (args_.experts <= 8 * kWarpSize) return choose_in_registers<8>();
-    if (args_.experts <= 12 * kWarpSize) return choose_in_registers<12>();
-    return warp_top_k(args_.experts, args_.top_k, [&](int candidate) { return keys_[candidate]; });
-  }
-
-  // Neighbouring lanes share a group. They start at different members, which spreads them over the banks.
-  struct Team {
-    int lanes;  // a power of two that divides the group
-    int size;   // of a group
-
-    template <typename Visit>
-    __device__ void for_own_members(int group, int lane, Visit&& visit) const {
-      int member = lane < size ? lane : lane & (lanes - 1);
-#pragma unroll 8
-      for (int i = 0; i < size; i += lanes) {
-        visit(group * size + member);
-        member += member + lanes < size ? lanes : lanes - size;
-      }
-    }
-  };
-
-  // The sum of the group's best two scores.
-  __device__ unsigned group_key(const Team& team, int group) const {
-    unsigned best = kNoKey;
-    unsigned second = kNoKey;
-    const auto consider = [&](unsigned key) {
-      second = max(second, min(best, key));
-      best = max(best, key);
-    };
-    team.for_own_members(group, lane_, [&](int expert) { consider(keys_[expert]); });
-    for (int distance = 1; distance < team.lanes; distance *= 2) {
-      const unsigned other_second = __shfl_xor_sync(kAllLanes, second, distance);
-      consider(__shfl_xor_sync(kAllLanes, best, distance));
-      second = max(second, other_second);
-    }
-    return team.size == 1 ? best : order_key(score_of(best) + score_of(second));
-  }
-
-  __device__ void mask_groups() const {
-    const int size = args_.experts / args_.groups;
-    const int teams_shift = min(32 - __clz(args_.groups - 1), 5);
-    const int lanes_shift = min(5 - teams_shift, __ffs(size) - 1);
-    const Team team{1 << lanes_shift, size};
-    unsigned* group_keys = keys_ + args_.experts;
-    for (int first = 0; first < args_.groups; first += kWarpSize >> lanes_shift) {
-      const int group = first + (lane_ >> lanes_shift);
-      const unsigned key = group_key(team, min(group, args_.groups - 1));
-      if (group < args_.groups && lane_ % team.lanes == 0) group_keys[group] = key;
-    }
-    __syncwarp();
-    for (int group = lane_ >> lanes_shift; group < args_.groups; group += kWarpSize >> lanes_shift) {
-      const unsigned own = group_keys[group];
-      int better = 0;
-#pragma unroll 8
-      for (int other = 0; other < args_.groups; ++other) better += group_keys[other] + (other < group) > own;
-      if (better >= args_.top_groups) team.for_own_members(group, lane_, [&](int expert) { keys_[expert] = kNoKey; });
-    }
-    __syncwarp();
-  }
-
-  // `expert` is -1 in the lanes past top_k.
-  __device__ float weight_of(int expert) const {
-    const float value = values_[max(expert, 0)];
-    float weight = 0;
-    float total = 1;
-    if (args_.rule == RouterRule::softmax) {
-      const float best = fmaxf(__shfl_sync(kAllLanes, value, 0), -INFINITY);
-      weight = softmax_term(value, best);
-      if (!args_.renormalize) {
-        float own = 0;
-        for (int other = lane_; other < args_.experts; other += kWarpSize) own += softmax_term(values_[other], best);
-        total = sum_of_warp(own);
-      }
-    } else {
-      weight = fmaxf(args_.rule == RouterRule::sigmoid ? sigmoid(value) : value, 0);  // NaN becomes 0
-    }
-    constexpr float kLeastTotal = 1e-20F;
-    if (args_.renormalize) total = sum_of_warp(expert < 0 ? 0 : weight) + kLeastTotal;
-    return weight / total * args_.scale;
-  }
-
-  const RouteArgs& args_;
-  int lane_;
-  float* values_;
-  unsigned* keys_;
-};
+// By the whole block, whose warp w routes token first_token + w. Returns what TokenRouter::route does.
+template <Input kInput>
+__device__ __forceinline__ int route_tokens(const RouteArgs& args, std::int64_t first_token, int tokens, int* shared) {
+  const int warp = threadIdx.x / kWarpSize;
+  if constexpr (kInput != Input::logits) take_products<kInput>(args, first_token, tokens, shared);
+  if (warp >= tokens) return -1;
+  const TokenRouter router(args, shared, warp);
+  if constexpr (kInput == Input::logits) router.load(args.logits + (first_token + warp) * args.experts);
+  return router.route(first_token + warp);
+}
 
 // In both kernels the last `cast.rows` blocks each cast one token to fp8. Returns whether this block was one of them.
 template <bool kCasts>
@@ -202,40 +87,57 @@ __device__ __forceinline__ bool cast_token(const QuantizeArgs& cast, int* shared
   return kCasts;
 }
 
-template <bool kCasts>
+template <Input kInput, bool kCasts>
 __global__ void __launch_bounds__(kRouteWarps* kWarpSize)
-    route_kernel(const __grid_constant__ RouteArgs args, const __grid_constant__ QuantizeArgs cast) {
+    route_kernel(const __grid_constant__ RouteArgs args, const __grid_constant__ QuantizeArgs cast, int block_tokens) {
   extern __shared__ int shared[];
-  const std::int64_t token = std::int64_t{blockIdx.x} * (blockDim.x / kWarpSize) + threadIdx.x / kWarpSize;
   allow_next_kernel();
   if (cast_token<kCasts>(cast, shared)) return;
+  const int first_token = blockIdx.x * block_tokens;
   wait_for_previous_kernel();
-  if (token < args.tokens) TokenRouter(args, shared).route(token);
+  route_tokens<kInput>(args, first_token, min(block_tokens, args.tokens - first_token), shared);
 }
 
-template <bool kCasts>
-__global__ void __launch_bounds__(kMostWarps* kWarpSize)
+// Without `sort.experts` it only routes. The block that waits for the GEMM's blocks comes after them.
+template <Input kInput, bool kCasts>
+__global__ void __launch_bounds__((kInput == Input::own_gemm ? kMostFewTokens : kMostWarps) * kWarpSize)
     route_and_sort_kernel(const __grid_constant__ RouteArgs args, const __grid_constant__ SortPairsArgs sort,
                           const __grid_constant__ QuantizeArgs cast) {
   extern __shared__ int shared[];
-  int* ids = shared + args.tokens * words_per_token(args);
-  const int token = threadIdx.x / kWarpSize;
   allow_next_kernel();
   if (cast_token<kCasts>(cast, shared)) return;
-  ChunkSorter sorter(sort, ids + args.tokens * args.top_k);
-  wait_for_previous_kernel();
-  if (token < args.tokens) {
-    const int expert = TokenRouter(args, shared).route(token);
-    if (expert >= 0) ids[token * args.top_k + threadIdx.x % kWarpSize] = expert;
+  if constexpr (kInput == Input::own_gemm) {
+    if (blockIdx.x < FewTokenGemm::blocks(args)) return FewTokenGemm(args).run(reinterpret_cast<float*>(shared));
   }
+  int* ids = shared + args.tokens * words_per_token(args);
+  ChunkSorter sorter(sort, ids + args.tokens * args.choices());
+  wait_for_previous_kernel();
+  const int expert = route_tokens<kInput>(args, 0, args.tokens, shared);
+  if (sort.experts == 0) return;
+  if (expert >= 0) ids[threadIdx.x / kWarpSize * args.choices() + lane_index()] = expert;
   __syncthreads();
   sorter.sort_alone(ids);
 }
 
+bool has_gemm(const RouteArgs& args) {
+  return args.gemm.weights != nullptr;
+}
+
+bool has_valid_inputs(const RouteArgs& args) {
+  const RouterGemm& gemm = args.gemm;
+  if (has_gemm(args)) {
+    return (gemm.type == DType::bf16 || gemm.type == DType::fp16) && gemm.hidden >= 1 && gemm.workspace != nullptr &&
+           aligned_16(gemm.workspace) && args.products == nullptr;
+  }
+  if (args.products == nullptr) return args.logit_bias == nullptr && args.final_logits == nullptr && !args.shared_gate;
+  return aligned_16(args.products) && args.product_parts >= 1 && args.product_parts <= RouteArgs::kMostProductParts;
+}
+
 bool is_valid(const RouteArgs& args) {
-  if (args.tokens < 0 || args.top_k < 1 || args.top_k > kWarpSize) return false;
-  if (args.experts < args.top_k || args.experts > kMaxSortedExperts) return false;
-  if (args.rule != RouterRule::grouped_sigmoid) return true;
+  if (args.tokens < 0 || args.top_k < 1 || args.shared_experts < 0 || args.choices() > kWarpSize) return false;
+  if (args.experts < args.top_k || args.experts + args.shared_experts > kMaxSortedExperts) return false;
+  if (!has_valid_inputs(args)) return false;
+  if (!chooses_on_scores(args)) return true;
   return args.top_groups >= 1 && args.top_groups <= args.groups && args.experts % args.groups == 0 &&
          args.experts / args.groups * args.top_groups >= args.top_k;
 }
@@ -247,19 +149,64 @@ Grid with_cast_blocks(Grid grid, const QuantizeArgs& cast) {
   return grid;
 }
 
-cudaError_t launch_router(const RouteArgs& args, const QuantizeArgs& cast, const Launch& launch) {
-  if (args.tokens == 0) return cudaSuccess;
+template <Input kInput>
+cudaError_t launch_many_blocks(const RouteArgs& args, const QuantizeArgs& cast, const Launch& launch) {
   const std::size_t token_bytes = words_per_token(args) * sizeof(int);
   const int warps = std::clamp(static_cast<int>(launch.max_shared_bytes / token_bytes), 1, kRouteWarps);
-  const Grid grid{dim3(ceil_div(args.tokens, warps)), dim3(warps * kWarpSize), warps * token_bytes};
-  return launch_kernel(cast.rows > 0 ? route_kernel<true> : route_kernel<false>, with_cast_blocks(grid, cast), launch,
-                       args, cast);
+  // While all blocks are resident, a token's products come sooner with a whole block to load them.
+  const bool spread = kInput == Input::products && args.tokens <= 8 * launch.sms;
+  const int block_tokens = spread ? 1 : warps;
+  const Grid grid{dim3(ceil_div(args.tokens, block_tokens)), dim3(warps * kWarpSize), block_tokens * token_bytes};
+  return launch_kernel(cast.rows > 0 ? route_kernel<kInput, true> : route_kernel<kInput, false>,
+                       with_cast_blocks(grid, cast), launch, args, cast, block_tokens);
+}
+
+std::size_t one_block_bytes(const RouteArgs& args, const SortPairsArgs& sort) {
+  return sizeof(int) * args.tokens * (words_per_token(args) + args.choices()) + ChunkSorter::shared_bytes(sort.experts);
+}
+
+template <Input kInput>
+cudaError_t launch_one_block(RouteArgs args, const SortPairsArgs& sort, const QuantizeArgs& cast, const Launch& launch) {
+  const int wanted = std::max({args.tokens, ceil_div(sort.experts, kWarpSize), RowCast::warps_for(cast.row)});
+  Grid grid{1, dim3(std::min(wanted, kMostWarps) * kWarpSize), one_block_bytes(args, sort)};
+  if constexpr (kInput == Input::own_gemm) {
+    const int warps = std::max(args.tokens, FewTokenGemm::kLeastWarps);
+    args.product_parts = FewTokenGemm::parts(args, warps);
+    grid = {dim3(FewTokenGemm::blocks(args) + 1), dim3(warps * kWarpSize),
+            std::max(grid.shared_bytes, FewTokenGemm::shared_bytes(warps))};
+  }
+  return launch_kernel(cast.rows > 0 ? route_and_sort_kernel<kInput, true> : route_and_sort_kernel<kInput, false>,
+                       with_cast_blocks(grid, cast), launch, args, sort, cast);
+}
+
+// `sort` may be null.
+cudaError_t launch_router(RouteArgs args, const SortPairsArgs* sort, const QuantizeArgs& cast, const Launch& launch) {
+  const auto fits_block = [&](const SortPairsArgs& own, int most_tokens) {
+    return args.tokens >= 1 && args.tokens <= most_tokens && one_block_bytes(args, own) <= launch.max_shared_bytes;
+  };
+  const bool sorts_too = sort != nullptr && fits_block(*sort, kMostWarps) && sort->source_ranks == 1 &&
+                         sort->experts >= 1 && sort->experts <= args.experts + args.shared_experts;
+  const SortPairsArgs own_sort = sorts_too ? *sort : SortPairsArgs{};
+  cudaError_t error = cudaSuccess;
+  if (has_gemm(args) && fits_block(own_sort, kMostFewTokens)) {
+    error = launch_one_block<Input::own_gemm>(args, own_sort, cast, launch);
+  } else if (args.tokens > 0) {
+    if (has_gemm(args)) error = multiply_router(args, launch);
+    if (error != cudaSuccess) return error;
+    const bool products = args.products != nullptr;
+    if (sorts_too) {
+      error = (products ? launch_one_block<Input::products> : launch_one_block<Input::logits>)(args, own_sort, cast, launch);
+    } else {
+      error = (products ? launch_many_blocks<Input::products> : launch_many_blocks<Input::logits>)(args, cast, launch);
+    }
+  }
+  return error == cudaSuccess && sort != nullptr && !sorts_too ? sort_pairs(*sort, launch) : error;
 }
 
 }  // namespace
 
 cudaError_t route(const RouteArgs& args, const Launch& launch) {
-  return is_valid(args) ? launch_router(args, {}, launch) : cudaErrorInvalidValue;
+  return is_valid(args) ? launch_router(args, nullptr, {}, launch) : cudaErrorInvalidValue;
 }
 
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const Launch& launch) {
@@ -268,21 +215,11 @@ cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, con
 
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const QuantizeArgs& cast,
                            const Launch& launch) {
-  if (!is_valid(args) || sort.ids != args.ids || sort.tokens != args.tokens || sort.top_k != args.top_k ||
+  if (!is_valid(args) || sort.ids != args.ids || sort.tokens != args.tokens || sort.top_k != args.choices() ||
       (cast.rows != 0 && (cast.rows != args.tokens || !cast.valid()))) {
     return cudaErrorInvalidValue;
   }
-  const std::size_t shared_bytes =
-      sizeof(int) * args.tokens * (words_per_token(args) + args.top_k) + ChunkSorter::shared_bytes(sort.experts);
-  const bool fits_block = args.tokens >= 1 && args.tokens <= kMostWarps && shared_bytes <= launch.max_shared_bytes;
-  if (fits_block && sort.source_ranks == 1 && sort.experts >= 1 && sort.experts <= args.experts) {
-    const int wanted = std::max({args.tokens, ceil_div(sort.experts, kWarpSize), RowCast::warps_for(cast.row)});
-    const Grid grid{1, dim3(std::min(wanted, kMostWarps) * kWarpSize), shared_bytes};
-    return launch_kernel(cast.rows > 0 ? route_and_sort_kernel<true> : route_and_sort_kernel<false>,
-                         with_cast_blocks(grid, cast), launch, args, sort, cast);
-  }
-  const cudaError_t error = launch_router(args, cast, launch);
-  return error != cudaSuccess ? error : sort_pairs(sort, launch);
+  return launch_router(args, &sort, cast, launch);
 }
 
 }  // namespace moebench::kernels

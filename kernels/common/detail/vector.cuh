@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include <cstdint>
 #include <type_traits>
 
 #include "kernels/common/dtype.hpp"
@@ -33,6 +34,30 @@ __device__ __forceinline__ int sum_up_to_lane(int value, int lane) {
     if (lane >= distance) value += below;
   }
   return value;
+}
+
+__device__ __forceinline__ float sum_of_warp(float value) {
+#pragma unroll
+  for (int step = kWarpSize / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  return value;
+}
+
+// Consecutive elements that are loaded and stored at once.
+template <typename T, int kCount>
+struct alignas(sizeof(T) * kCount) Elements {
+  T at[kCount];
+};
+
+// Eight 16-bit values of a row of any alignment, from `first` on. Those outside [0, length) are zeros.
+__device__ __forceinline__ uint4 load_elements(const std::uint16_t* row, int first, int length) {
+  uint4 vector{};
+#pragma unroll 1
+  for (int i = first; i < first + 8; ++i) {
+    const unsigned next = i >= 0 && i < length ? __ldcg(row + i) : 0;
+    vector = {__funnelshift_r(vector.x, vector.y, 16), __funnelshift_r(vector.y, vector.z, 16),
+              __funnelshift_r(vector.z, vector.w, 16), __funnelshift_r(vector.w, next, 16)};
+  }
+  return vector;
 }
 
 // The two 16-bit values in a word, low half first.

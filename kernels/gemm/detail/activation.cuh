@@ -1,4 +1,4 @@
-// The arithmetic of every GEMM's epilogue: a row's scale, then the activation.
+// The arithmetic of every GEMM's epilogue: a row's scale, the bias, then the activation.
 #pragma once
 
 #include "kernels/common/detail/vector.cuh"
@@ -11,10 +11,10 @@ struct Gate {
   float linear;
   float cubic;
 
-  __device__ __forceinline__ explicit Gate(GemmActivation activation) {
+  __device__ __forceinline__ explicit Gate(const GemmShape& shape) {
     constexpr float kToBase2 = -1.4426950409F;
-    const bool gelu = activation == GemmActivation::geglu;
-    linear = kToBase2 * (gelu ? 1.5957691216F : 1.0F);
+    const bool gelu = shape.activation == GemmActivation::geglu;
+    linear = kToBase2 * (gelu ? 1.5957691216F : shape.glu.alpha);
     cubic = gelu ? linear * 0.044715F : 0.0F;
   }
 
@@ -27,7 +27,20 @@ struct Gate {
   }
 };
 
-// The second half of `sums` holds the gates of the first, which takes the results.
+// Here and below the second half of `sums` holds the gates of the first. NaN stays NaN.
+template <int kSums>
+__device__ __forceinline__ void clamp_inputs(const GluForm& glu, float (&sums)[kSums]) {
+  const float limit = glu.limit > 0 ? glu.limit : INFINITY;
+#pragma unroll
+  for (int i = 0; i < kSums; ++i) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(sums[i]) : "f"(limit));
+    if (i >= kSums / 2) continue;
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(sums[i]) : "f"(-limit));
+    sums[i] += glu.linear_offset;
+  }
+}
+
+// The first half takes the results.
 template <int kSums>
 __device__ __forceinline__ void apply_gates(const Gate& gate, float (&sums)[kSums]) {
 #pragma unroll
@@ -36,39 +49,75 @@ __device__ __forceinline__ void apply_gates(const Gate& gate, float (&sums)[kSum
 
 template <int kSums>
 __device__ __forceinline__ void activate_ungated(const GemmShape& shape, float (&sums)[kSums]) {
-  if (shape.activation != GemmActivation::relu2) return;
+  if (shape.activation == GemmActivation::none) return;
+  const bool squared = shape.activation == GemmActivation::relu2;
 #pragma unroll
-  for (float& sum : sums) sum = sum < 0.0F ? 0.0F : sum * sum;
+  for (float& sum : sums) sum = sum < 0.0F ? 0.0F : squared ? sum * sum : sum;
 }
 
 template <int kSums>
 __device__ __forceinline__ void activate(const GemmShape& shape, float (&sums)[kSums]) {
   if (shape.gated()) {
-    apply_gates(Gate(shape.activation), sums);
+    if (shape.glu.changes_inputs()) clamp_inputs(shape.glu, sums);
+    apply_gates(Gate(shape), sums);
   } else {
     activate_ungated(shape, sums);
   }
 }
 
-// Scales and activates accumulators in the layout that mma.sync and wgmma share: a warp holds 16 rows, and
-// sums[4b + 2h + i] is row lane / 4 + 8h, column 8b + 2 (lane % 4) + i. `scales` are those of the warp's rows.
-template <int kSums>
-__device__ __forceinline__ void activate_rows(const GroupedGemmArgs& args, const float* scales, float (&sums)[kSums]) {
+// An expert's bias, which must exist. Columns outside C get that of the nearest.
+class BiasRow {
+ public:
+  __device__ __forceinline__ BiasRow(const GroupedGemmArgs& args, int expert)
+      : args_(args),
+        row_(static_cast<const std::uint16_t*>(args.bias) + std::int64_t{expert} * args.shape.weight_columns()) {}
+
+  // `matrix` is 1 for the gates.
+  __device__ __forceinline__ const std::uint16_t* address(int matrix, int column, int run = 1) const {
+    return row_ + matrix * args_.shape.n + min(max(column, 0), args_.shape.n - run);
+  }
+  __device__ __forceinline__ float2 unpack(unsigned word) const {
+    return args_.type == DType::bf16 ? unpack_pair<bf16>(word) : unpack_pair<fp16>(word);
+  }
+  __device__ __forceinline__ float at(int matrix, int column) const { return unpack(__ldg(address(matrix, column))).x; }
+
+  // Of two neighbouring columns. kEven says that n and the column are even, and the bias aligned.
+  template <bool kEven>
+  __device__ __forceinline__ float2 pair_at(int matrix, int column) const {
+    if constexpr (kEven) {
+      return unpack(__ldg(reinterpret_cast<const unsigned*>(address(matrix, column, 2))));
+    } else {
+      return {at(matrix, column), at(matrix, column + 1)};
+    }
+  }
+
+ private:
+  const GroupedGemmArgs& args_;
+  const std::uint16_t* row_;
+};
+
+// Scales, biases and activates accumulators in the layout that mma.sync and wgmma share: a warp holds 16 rows from
+// `first_row` on, and sums[4b + 2h + i] is row lane / 4 + 8h, column 8b + 2 (lane % 4) + i. kEven is BiasRow's.
+template <bool kEven, typename Rows, int kSums>
+__device__ __forceinline__ void activate_rows(const GroupedGemmArgs& args, const Rows& rows, int first_row,
+                                              float (&sums)[kSums]) {
   if (args.pair_scales != nullptr) {
-    const float scale[2] = {scales[lane_index() / 4], scales[lane_index() / 4 + 8]};
+    const float scale[2] = {rows.scale[first_row + lane_index() / 4], rows.scale[first_row + lane_index() / 4 + 8]};
 #pragma unroll
     for (int i = 0; i < kSums; ++i) sums[i] *= scale[i / 2 % 2];
   }
-  activate(args.shape, sums);
-}
-
-// The same, and rounds to 16 bits: words[i] holds what sums[2i] and sums[2i + 1] become.
-template <typename T, int kSums>
-__device__ __forceinline__ void finish_sums(const GroupedGemmArgs& args, const float* scales, float (&sums)[kSums],
-                                            unsigned (&words)[kSums / 2]) {
-  activate_rows(args, scales, sums);
+  if (args.bias != nullptr) {
+    const BiasRow bias(args, rows.tile.expert);
+    const int first_column = rows.tile.first_column + lane_index() % 4 * 2;
 #pragma unroll
-  for (int i = 0; i < kSums / 2; ++i) words[i] = pack_pair<T>(sums[2 * i], sums[2 * i + 1]);
+    for (int i = 0; i < kSums; i += 4) {
+      const int gate = i >= kSums / 2 && args.shape.gated() ? 1 : 0;
+      const float2 pair = bias.pair_at<kEven>(gate, first_column + 2 * i - gate * kSums);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[i + j] += j % 2 == 0 ? pair.x : pair.y;
+    }
+  }
+  activate(args.shape, sums);
 }
 
 }  // namespace moebench::kernels

@@ -30,6 +30,10 @@ class Epilogue {
       destinations()[threadIdx.x] = {row_of(args, args.c_rows, position), scale};
     }
     column_scales_ = S::column_scales(args, tile.expert, column());
+    if (args.bias != nullptr) {
+      const BiasRow bias(args, tile.expert);
+      bias_bits_ = {__ldg(bias.address(0, column())), __ldg(bias.address(args.shape.matrices() - 1, column()))};
+    }
     if constexpr (S::kFp8) {
 #if __CUDA_ARCH__ >= 900
       // This block has started. A release would wait for its copies.
@@ -92,8 +96,9 @@ class Epilogue {
       values[0] += partial[0];
       if (args_.shape.gated()) values[1] += partial[S::kRows / 2];
     }
-    values[0] *= destinations()[token].scale * column_scales_.x;
-    values[1] *= destinations()[token].scale * column_scales_.y;
+    const float2 bias = BiasRow(args_, 0).unpack(bias_bits_.x | static_cast<unsigned>(bias_bits_.y) << 16);
+    values[0] = fmaf(values[0], destinations()[token].scale * column_scales_.x, bias.x);
+    values[1] = fmaf(values[1], destinations()[token].scale * column_scales_.y, bias.y);
     activate(args_.shape, values);
     return values[0];
   }
@@ -142,6 +147,7 @@ class Epilogue {
   const GroupedGemmArgs& args_;
   int tokens_;
   float2 column_scales_;  // of the linear weights and the gates
+  ushort2 bias_bits_{};   // the same; converting them at once would wait for their loads
 };
 
 }  // namespace moebench::kernels::streaming

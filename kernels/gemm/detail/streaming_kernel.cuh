@@ -38,7 +38,7 @@ __device__ void compute_tile(const GroupedGemmArgs& args, const Tile& tile, int 
   // The weights do not depend on the previous kernel, so they are on their way while it ends.
   for (int step = 0; step < min(stages - 1, steps); ++step) loader.copy_weights(stage_at(step), step);
   loader.find_tokens(args, tile);
-  wait_for_previous_kernel();
+  if (!args.beside) wait_for_previous_kernel();
   for (int step = 0; step < stages - 1; ++step) {
     if (step < steps) loader.copy_tokens(stage_at(step), step);
     cp_async_commit();
@@ -70,8 +70,8 @@ __global__ void __launch_bounds__(kThreads, S::kBlocksPerSm)
     streaming_gemm_kernel(const __grid_constant__ GroupedGemmArgs args, int stages, bool chained) {
   extern __shared__ __align__(128) std::byte ring[];
   __shared__ Tile tile;
-  // The next kernel starts only once the groups are written, which is what `chained` relies on.
-  if (!chained) wait_for_previous_kernel();
+  // The next kernel starts only once the groups are written, which is what `chained` and `beside` rely on.
+  if (!chained && !args.beside) wait_for_previous_kernel();
   allow_next_kernel();
   int index = blockIdx.y;
   for (int tiles = index + 1, parity = 0; index < tiles; index += gridDim.y, parity ^= 1) {

@@ -55,6 +55,7 @@ __device__ int find_tile(const GroupedGemmArgs& args, int index, Tile* tile) {
   __shared__ int warp_tiles[kWarpSize];
   const int lane = threadIdx.x % kWarpSize;
   const auto first_position = [&](int expert) {
+    if (args.dense) return expert == 0 ? 0 : args.shape.rows;
     return __ldcg(args.offsets + min(expert, args.shape.experts) * args.offsets_per_expert);
   };
   int total = 0;

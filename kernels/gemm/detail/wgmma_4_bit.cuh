@@ -121,13 +121,13 @@ class PackedMathWarp : Consumer {
   }
 
   // A lane's results for one token are neighbours in C, and those of eight lanes fill whole sectors.
-  template <bool kGated>
-  __device__ __forceinline__ void store(const float (&sums)[kSums], const TileRows& rows, int tokens,
-                                        float2 factors) const {
+  template <bool kGated, bool kClamps>
+  __device__ __forceinline__ void store(const float (&sums)[kSums], const TileRows& rows, int tokens, float2 factors,
+                                        const float (&bias)[4]) const {
     const GroupedGemmArgs& args = plan_.args;
     const int column = rows.tile.first_column + layout_.column_of(warp_, lane_index(), 0);
     const T* to = static_cast<T*>(args.c) + column;
-    const Gate gate(args.shape.activation);
+    const Gate gate(args.shape);
 #pragma unroll
     for (int first = 0; first < kGemmTileRows; first += 8) {
       if (first % 16 == 0 && first >= tokens) break;
@@ -140,10 +140,11 @@ class PackedMathWarp : Consumer {
         const float low = scale * factors.x;
         const float high = kGated ? scale * factors.y : low;
         const float* own = sums + first + i;
-        float values[4] = {own[0] * low, own[2] * low, own[4] * high, own[6] * high};
+        float values[4] = {fmaf(own[0], low, bias[0]), fmaf(own[2], low, bias[1]), fmaf(own[4], high, bias[2]), fmaf(own[6], high, bias[3])};
         const std::uint64_t address = row_address(to, target, args.c_pitch);
         const bool live = target >= 0 && column < args.shape.n;
         if constexpr (kGated) {
+          if constexpr (kClamps) clamp_inputs(args.shape.glu, values);
           apply_gates(gate, values);
           store_4(address, pack_pair<T>(values[0], values[1]), live);
         } else {
@@ -154,20 +155,34 @@ class PackedMathWarp : Consumer {
     }
   }
 
+  // Each of the four lanes that share their own rows loads the bias of one.
+  __device__ __forceinline__ unsigned load_bias(const Tile& tile) const {
+    if (plan_.args.bias == nullptr) return 0;
+    const int own_row = lane_index() % 4;
+    const int column = tile.first_column + layout_.column_of(warp_, lane_index(), own_row);
+    return __ldg(BiasRow(plan_.args, tile.expert).address(layout_.matrix_of(own_row), column));
+  }
+
   __device__ __forceinline__ void compute(const TileRows& rows, int first_step, int steps) {
     const int tokens = __shfl_sync(kAllLanes, rows.tile.rows, 0);
     // Lanes load different factors. ptxas would wait for uniform ones here, to move them into uniform registers.
     const float factor =
         __ldg(matrix_factors(plan_.args, rows.tile.expert, plan_.expert_scale_bytes) + lane_index() % 2);
+    const unsigned bias_bits = load_bias(rows.tile);
     float sums[kSums];
     make_stage_uniform();
     multiply(sums, tokens, first_step, steps);
     if (rows.tile.pieces > 1 && !reduce_split_k(plan_, rows.tile, warp_, sums, round_up(tokens, 8))) return;
     const float2 factors{__shfl_sync(kAllLanes, factor, 0), __shfl_sync(kAllLanes, factor, 1)};
-    if (plan_.args.shape.gated()) {
-      store<true>(sums, rows, tokens, factors);
+    float bias[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) bias[i] = unpack_pair<T>(__shfl_sync(kAllLanes, bias_bits, i, 4)).x;
+    if (!plan_.args.shape.gated()) {
+      store<false, false>(sums, rows, tokens, factors, bias);
+    } else if (plan_.args.shape.glu.changes_inputs()) {
+      store<true, true>(sums, rows, tokens, factors, bias);
     } else {
-      store<false>(sums, rows, tokens, factors);
+      store<true, false>(sums, rows, tokens, factors, bias);
     }
   }
 

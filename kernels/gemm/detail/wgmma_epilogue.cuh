@@ -33,12 +33,10 @@ class PendingRows {
     }
     live_rows_ = rows.tile.rows - first_row;
     columns_ = keep ? min(plan_.tile_columns, plan_.args.shape.n - rows.tile.first_column) : 0;
-    unsigned words[kWidth / 4];
-    finish_sums<T>(plan_.args, rows.scale + warp * kRowsPerWarp, sums, words);
+    activate_rows<true>(plan_.args, rows, warp * kRowsPerWarp, sums);
+    const auto word = [&](int index) { return pack_pair<T>(sums[2 * index], sums[2 * index + 1]); };
 #pragma unroll
-    for (int i = 0; i < kWidth / 16; ++i) {
-      vectors_[i] = {words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]};
-    }
+    for (int i = 0; i < kWidth / 16; ++i) vectors_[i] = {word(4 * i), word(4 * i + 1), word(4 * i + 2), word(4 * i + 3)};
   }
 
   // `phase` must be a constant once loops are unrolled, since it names registers.

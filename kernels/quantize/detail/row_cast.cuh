@@ -46,7 +46,6 @@ class RowCast {
   __device__ __forceinline__ static int column_of(int chunk_start, int load) {
     return chunk_start + static_cast<int>(load * blockDim.x + threadIdx.x) * kPerThread;
   }
-  __device__ __forceinline__ bool inside(int column) const { return column >= 0 && column < args_.row.columns; }
   __device__ __forceinline__ bool whole(int column) const {
     return aligned_ && column >= 0 && column + kPerThread <= args_.row.columns;
   }
@@ -54,15 +53,7 @@ class RowCast {
   // Zeros outside the row.
   __device__ __forceinline__ uint4 load(int column) const {
     if (whole(column)) return __ldcg(reinterpret_cast<const uint4*>(from_ + column));
-    uint4 vector{};
-    if (column >= args_.row.columns) return vector;
-#pragma unroll 1
-    for (int i = 0; i < kPerThread; ++i) {
-      const unsigned next = inside(column + i) ? __ldcg(from_ + column + i) : 0;
-      vector = {__funnelshift_r(vector.x, vector.y, 16), __funnelshift_r(vector.y, vector.z, 16),
-                __funnelshift_r(vector.z, vector.w, 16), __funnelshift_r(vector.w, next, 16)};
-    }
-    return vector;
+    return column < args_.row.columns ? load_elements(from_, column, args_.row.columns) : uint4{};
   }
 
   __device__ __forceinline__ void load_chunk(int start, uint4 (&vectors)[kLoadsInFlight]) const {
