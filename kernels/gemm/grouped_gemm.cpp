@@ -34,7 +34,8 @@ bool has_format_operands(const GroupedGemmArgs& args) {
 
 // Of C in place, once it holds 16-bit rows.
 QuantizeArgs cast_of_c(const GroupedGemmArgs& args) {
-  const std::int32_t* rows = args.dense ? nullptr : args.offsets + std::int64_t{args.shape.experts} * args.offsets_per_expert;
+  const std::int32_t* rows =
+      args.dense ? nullptr : args.offsets + std::int64_t{args.shape.experts} * args.offsets_per_expert;
   return {args.type, args.shape.c_row(), args.c_scaling, args.shape.rows, rows,
           args.c,    args.c_pitch,       args.c,         args.c_pitch};
 }

@@ -42,7 +42,8 @@ __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const Weighte
   const std::int64_t pair = token * args.top_k + lane;
   const int own_position = !holds_pair ? -1 : kAdds && args.slots == nullptr ? pair : __ldcg(args.slots + pair);
   const float own_weight = holds_pair && args.weights != nullptr ? __ldcg(args.weights + pair) : 1;
-  const float addend_weight = kAdds && valid && args.addend_weights != nullptr ? __ldcg(args.addend_weights + token) : 1;
+  const float addend_weight =
+      kAdds && valid && args.addend_weights != nullptr ? __ldcg(args.addend_weights + token) : 1;
   if (args.chained) wait_for_previous_kernel();
   if (!valid) return;
 
@@ -74,7 +75,8 @@ cudaError_t launch_sum(const WeightedSumArgs& args, int pieces_per_row, const La
   const std::int64_t blocks = args.tokens * ceil_div(pieces_per_row, kSumThreads);
   if (blocks > INT32_MAX) return cudaErrorInvalidValue;
   const Grid grid{static_cast<unsigned>(blocks), kSumThreads};
-  return launch_kernel(args.addend != nullptr ? weighted_sum_kernel<Sum, true> : weighted_sum_kernel<Sum, false>, grid, launch, args, pieces_per_row);
+  return launch_kernel(args.addend != nullptr ? weighted_sum_kernel<Sum, true> : weighted_sum_kernel<Sum, false>, grid,
+                       launch, args, pieces_per_row);
 }
 
 }  // namespace

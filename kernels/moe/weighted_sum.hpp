@@ -18,7 +18,8 @@ struct WeightedSumArgs {
   std::int64_t tokens = 0;
   int top_k = 0;
   int hidden = 0;
-  // The previous kernel of the stream is a streaming GEMM, so all but `rows` and `addend` may be read before it has ended.
+  // The previous kernel of the stream is a streaming GEMM, so all but `rows` and `addend` may be read before it has
+  // ended.
   bool chained = false;
   // Optional: [tokens, hidden], and a weight for each of its rows. With an addend, null `slots` stand for 0, 1, 2, ...
   const void* addend = nullptr;

@@ -25,7 +25,8 @@ __device__ float4 sum_of_parts(const RouteArgs& args, std::int64_t index) {
   uint4 parts[RouteArgs::kMostProductParts] = {};
 #pragma unroll
   for (int i = 0; i < RouteArgs::kMostProductParts; ++i) {
-    if (i < args.product_parts) parts[i] = __ldcg(reinterpret_cast<const uint4*>(args.products + i * part_size + index));
+    if (i < args.product_parts)
+      parts[i] = __ldcg(reinterpret_cast<const uint4*>(args.products + i * part_size + index));
   }
   Floats<float> sums{};
 #pragma unroll
@@ -166,7 +167,8 @@ std::size_t one_block_bytes(const RouteArgs& args, const SortPairsArgs& sort) {
 }
 
 template <Input kInput>
-cudaError_t launch_one_block(RouteArgs args, const SortPairsArgs& sort, const QuantizeArgs& cast, const Launch& launch) {
+cudaError_t launch_one_block(RouteArgs args, const SortPairsArgs& sort, const QuantizeArgs& cast,
+                             const Launch& launch) {
   const int wanted = std::max({args.tokens, ceil_div(sort.experts, kWarpSize), RowCast::warps_for(cast.row)});
   Grid grid{1, dim3(std::min(wanted, kMostWarps) * kWarpSize), one_block_bytes(args, sort)};
   if constexpr (kInput == Input::own_gemm) {
@@ -195,7 +197,8 @@ cudaError_t launch_router(RouteArgs args, const SortPairsArgs* sort, const Quant
     if (error != cudaSuccess) return error;
     const bool products = args.products != nullptr;
     if (sorts_too) {
-      error = (products ? launch_one_block<Input::products> : launch_one_block<Input::logits>)(args, own_sort, cast, launch);
+      error = (products ? launch_one_block<Input::products> : launch_one_block<Input::logits>)(args, own_sort, cast,
+                                                                                               launch);
     } else {
       error = (products ? launch_many_blocks<Input::products> : launch_many_blocks<Input::logits>)(args, cast, launch);
     }

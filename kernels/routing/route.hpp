@@ -28,7 +28,7 @@ struct RouterGemm {
   int hidden = 0;
   const void* x = nullptr;        // [tokens, hidden]
   const void* weights = nullptr;  // [experts, hidden], and with `shared_gate` one more row; null for no GEMM
-  void* workspace = nullptr;      // router_workspace_bytes, aligned to 256, and zero before the first call
+  void* workspace = nullptr;      // router_workspace_bytes, aligned to 16
 
   // Optional: memory that later kernels will read whatever the routing is. Few tokens leave the memory idle while they
   // are routed, and the router then brings the start of these into the L2.
@@ -76,7 +76,8 @@ struct RouteArgs {
   MOEBENCH_HOST_DEVICE constexpr int product_pitch() const { return round_up(product_columns(), 8); }
 };
 
-// For `gemm`, with up to so many tokens. Calls on one stream may share a workspace if they have the same experts.
+// For `gemm`, with up to so many tokens. Only the bytes for 0 tokens must be zero before the first call. Calls on one
+// stream may share a workspace if they have the same experts.
 std::size_t router_workspace_bytes(int tokens, int experts);
 
 cudaError_t route(const RouteArgs& args, const Launch& launch);

@@ -55,7 +55,7 @@ class RouterTile {
   static constexpr int kRowsPerPass = kRouterThreads / kChunks;
   static constexpr int kStageBytes = 2 * kSide * kChunks * kVectorBytes;
   static constexpr int kStages = kRouterRingBytes / kStageBytes;
-  static constexpr int kSlabs = kSide / 2 / 16;   // of a warp's tokens
+  static constexpr int kSlabs = kSide / 2 / 16;  // of a warp's tokens
   static constexpr int kGroups = kSide / 4 / 8;  // of its experts
 
   __device__ static int place(int row, int chunk) { return (row * kChunks + (chunk ^ (row % 8))) * kVectorBytes; }
@@ -94,7 +94,8 @@ class RouterTile {
       }
 #pragma unroll
       for (int slab = 0; slab < kSlabs; ++slab) {
-        const uint4 tokens = load_matrices<false>(stage + place(warp_token() + 16 * slab + lane % 16, chunk + lane / 16));
+        const uint4 tokens =
+            load_matrices<false>(stage + place(warp_token() + 16 * slab + lane % 16, chunk + lane / 16));
 #pragma unroll
         for (int i = 0; i < kGroups / 2; ++i) {
           mma<T>(sums_[slab][2 * i], tokens, experts[i].x, experts[i].y);
@@ -159,7 +160,8 @@ cudaError_t multiply_router(RouteArgs& args, const Launch& launch) {
     const auto kernel = large     ? router_gemm_kernel<T, kLargeSide, true>
                         : aligned ? router_gemm_kernel<T, kSmallSide, true>
                                   : router_gemm_kernel<T, kSmallSide, false>;
-    return launch_kernel(kernel, {dim3(tiles, args.product_parts), kRouterThreads, kRouterRingBytes}, launch, args, products);
+    return launch_kernel(kernel, {dim3(tiles, args.product_parts), kRouterThreads, kRouterRingBytes}, launch, args,
+                         products);
   });
   args.products = products;
   args.gemm = {};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/benchmark.hpp"
-#include "layer/local_experts.hpp"
+#include "layer/dense_stages.hpp"
 #include "layer/operand_cast.hpp"
 #include "layer/tactic_table.hpp"
 #include "runtime/tensor.hpp"
@@ -35,6 +35,8 @@ class LayerBackend {
   // This rank's part of the workload.
   virtual std::unique_ptr<LocalExperts> experts(Device& device, const LayerWorkload& workload,
                                                 const TacticPair& tactics) const = 0;
+  virtual std::unique_ptr<DenseStages> dense_stages(Device& device, const LayerWorkload& workload,
+                                                    const DenseWeights& weights) const = 0;
   virtual AllReduce all_reduce(Device& device, const LayerWorkload& workload, Role role) const = 0;
 };
 

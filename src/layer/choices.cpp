@@ -5,6 +5,7 @@
 #include <numeric>
 #include <span>
 
+#include "layer/router_rule.hpp"
 #include "oracle/source.hpp"
 
 namespace moebench {
@@ -18,7 +19,7 @@ struct Grouping {
   std::size_t kept;
 
   explicit Grouping(const Layer& layer) : size(static_cast<int>(layer.experts)), kept(1) {
-    if (layer.router.kind != RouterKind::grouped_sigmoid) return;
+    if (!chooses_on_scores(layer.router)) return;
     size /= layer.router.groups;
     kept = layer.router.top_groups;
   }
@@ -59,23 +60,59 @@ void write_plain_logits(TokenIds ids, Random& random, std::span<float> logits) {
   for (const std::int32_t id : ids) logits[id] = between(random, 0.25, 2.5);
 }
 
-// Scores, which are sigmoid + bias, come from separate ranges. A group with a chosen expert scores at least 1.05 and
-// any other at most 1, even with its decoy: an expert that outscores the chosen, and loses only with its group.
-void write_grouped_logits(const Grouping& grouping, TokenIds ids, const std::vector<float>& bias, Random& random,
-                          std::span<float> logits) {
+// Scores with their bias come from separate ranges. A group with a chosen expert scores at least 1.05 by its best two
+// and any other at most 1, even with its decoy: an expert that outscores the chosen, and loses only with its group.
+void write_scores_for_best_two(const Grouping& grouping, TokenIds ids, Random& random, std::span<float> scores) {
   const std::vector<int> groups = grouping.groups_of(ids);
   const bool decoys = groups.size() == grouping.kept && grouping.size > 1;
-  for (int first = 0; first < std::ssize(logits); first += grouping.size) {
+  for (int first = 0; first < std::ssize(scores); first += grouping.size) {
     const bool kept = std::count(groups.begin(), groups.end(), first / grouping.size) != 0;
-    for (float& score : logits.subspan(first, grouping.size)) {
+    for (float& score : scores.subspan(first, grouping.size)) {
       score = kept ? between(random, 0.45, 0.55) : between(random, 0.2, 0.25);
     }
-    if (!kept && decoys) logits[first + random.below(grouping.size)] = between(random, 0.72, 0.75);
+    if (!kept && decoys) scores[first + random.below(grouping.size)] = between(random, 0.72, 0.75);
   }
-  for (const std::int32_t id : ids) logits[id] = between(random, 0.6, 0.7);
-  for (std::size_t expert = 0; expert < logits.size(); ++expert) {
-    const float sigmoid = logits[expert] - bias[expert];
-    logits[expert] = std::log(sigmoid / (1 - sigmoid));
+  for (const std::int32_t id : ids) scores[id] = between(random, 0.6, 0.7);
+}
+
+// The first chosen expert of a group keeps it. All experts of the other groups are decoys: they outscore the remaining
+// chosen ones, and two of them outscore the best two of most kept groups.
+void write_scores_for_best_one(const Grouping& grouping, TokenIds ids, Random& random, std::span<float> scores) {
+  const std::vector<int> groups = grouping.groups_of(ids);
+  for (int first = 0; first < std::ssize(scores); first += grouping.size) {
+    const bool decoys =
+        groups.size() == grouping.kept && std::count(groups.begin(), groups.end(), first / grouping.size) == 0;
+    for (float& score : scores.subspan(first, grouping.size)) {
+      score = decoys ? between(random, 0.67, 0.7) : between(random, 0.2, 0.55);
+    }
+  }
+  for (auto id = ids.begin(); id != ids.end(); ++id) {
+    const bool leads =
+        std::none_of(ids.begin(), id, [&](int other) { return other / grouping.size == *id / grouping.size; });
+    scores[*id] = leads ? between(random, 0.72, 0.75) : between(random, 0.6, 0.65);
+  }
+}
+
+// A softmax adds up to 1, so its scores and bias are those of the others over the number of experts.
+float unit_of_scores(const Layer& layer) {
+  return layer.router.kind == RouterKind::softmax ? 1 / static_cast<float>(layer.experts) : 1;
+}
+
+void write_grouped_logits(const Layer& layer, TokenIds ids, const std::vector<float>& bias, Random& random,
+                          std::span<float> logits) {
+  const bool best_one = layer.router.group_score == GroupScore::best_one;
+  (best_one ? write_scores_for_best_one : write_scores_for_best_two)(Grouping(layer), ids, random, logits);
+  for (std::size_t expert = 0; expert < logits.size(); ++expert) logits[expert] -= bias[expert] / unit_of_scores(layer);
+  // Adding the same to all scores changes no choice.
+  const float to_mean_one = 1 - std::accumulate(logits.begin(), logits.end(), 0.0F) * unit_of_scores(layer);
+  for (float& score : logits) {
+    if (layer.router.kind == RouterKind::softmax) {
+      score = std::log(score + to_mean_one);
+    } else if (layer.router.kind == RouterKind::sqrt_softplus) {
+      score = std::log(std::expm1(score * score));
+    } else {
+      score = std::log(score / (1 - score));
+    }
   }
 }
 
@@ -110,9 +147,9 @@ std::vector<std::int32_t> draw_choices(const LayerWorkload& workload, std::uint6
 
 std::vector<float> draw_bias(const LayerWorkload& workload) {
   std::vector<float> bias(workload.layer.experts);
-  if (workload.layer.router.kind != RouterKind::grouped_sigmoid) return bias;
+  if (!workload.layer.router.choice_bias) return bias;
   Random random(source_key(workload.seed, kBias));
-  for (float& value : bias) value = between(random, -0.19, 0.19);
+  for (float& value : bias) value = between(random, -0.19, 0.19) * unit_of_scores(workload.layer);
   return bias;
 }
 
@@ -126,8 +163,8 @@ std::vector<float> draw_logits(const LayerWorkload& workload, int rank, const st
     const TokenIds ids = std::span(choices).subspan(token * layer.top_k, layer.top_k);
     const std::span<float> row_logits = std::span(logits).subspan(row * layer.experts, layer.experts);
     Random random(random_bits(source_key(seed, kLogits), token));
-    if (layer.router.kind == RouterKind::grouped_sigmoid) {
-      write_grouped_logits(Grouping(layer), ids, bias, random, row_logits);
+    if (chooses_on_scores(layer.router)) {
+      write_grouped_logits(layer, ids, bias, random, row_logits);
     } else {
       write_plain_logits(ids, random, row_logits);
     }

@@ -12,7 +12,7 @@ namespace moebench {
 // that a token names twice, or one in a group beyond its first `top_groups`.
 std::vector<std::int32_t> draw_choices(const LayerWorkload& workload, std::uint64_t seed);
 
-// The router's bias [experts]; zeros unless it is RouterKind::grouped_sigmoid.
+// The bias on the router's choice [experts]; zeros if it has none.
 std::vector<float> draw_bias(const LayerWorkload& workload);
 
 // Logits [own tokens, experts] under which the router picks `choices`, by a margin that no rounding crosses. A router

@@ -2,18 +2,12 @@
 #include <algorithm>
 
 #include "layer/backend.hpp"
+#include "layer/block.hpp"
+#include "layer/cpu_dense_stages.hpp"
 #include "layer/cpu_stages.hpp"
 
 namespace moebench {
 namespace {
-
-void route_tokens(const RouterOperands& router) {
-  const Layer& layer = *router.layer;
-  for (std::int64_t token = 0; token < router.tokens; ++token) {
-    cpu::route(layer, router.logits + token * layer.experts, router.bias, router.ids + token * layer.top_k,
-               router.weights + token * layer.top_k);
-  }
-}
 
 double cpu_workspace_bytes(const LayerWorkload& workload) {
   const Share share = workload.share(0);
@@ -59,11 +53,12 @@ class CpuExperts final : public LocalExperts {
     second.output = outputs.data();
     cpu::multiply(second, groups);
     cpu::add_rows({workload_.dtype, outputs.data(), positions.data(),
-                   workload_.scales_input() ? nullptr : routed.weights, operands.y, rows, layer.top_k, layer.hidden});
+                   workload_.scales_input() ? nullptr : routed.weights, operands.y, rows, layer.top_k, layer.hidden,
+                   operands.addend, operands.addend_weights});
   }
 
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override {
-    route_tokens(router);
+    cpu::route(router);
     enqueue({router.ids, router.weights}, operands);
   }
 
@@ -92,7 +87,7 @@ class CpuLayerBackend final : public LayerBackend {
 
   double workspace_bytes(const LayerWorkload& workload) const override { return cpu_workspace_bytes(workload); }
 
-  void route(Device& /*device*/, const RouterOperands& operands) const override { route_tokens(operands); }
+  void route(Device& /*device*/, const RouterOperands& operands) const override { cpu::route(operands); }
 
   RowCaster caster(Device& /*device*/, DType dtype, const OperandCast& cast) const override {
     return [dtype, cast](const void* rows, std::int64_t count, void* cast_rows, int pitch) {
@@ -105,9 +100,13 @@ class CpuLayerBackend final : public LayerBackend {
     return std::make_unique<CpuExperts>(workload, device.world().rank(), tactics);
   }
 
+  std::unique_ptr<DenseStages> dense_stages(Device& device, const LayerWorkload& workload,
+                                            const DenseWeights& weights) const override {
+    return std::make_unique<CpuDenseStages>(device, workload, weights);
+  }
+
   AllReduce all_reduce(Device& device, const LayerWorkload& workload, Role /*role*/) const override {
-    return [&device, dtype = workload.dtype, count = workload.tokens * workload.layer.hidden](const void* partial_sums,
-                                                                                              void* y) {
+    return [&device, dtype = workload.dtype, count = reduced_elements(workload)](const void* partial_sums, void* y) {
       std::vector<float> sums(count);
       for (std::int64_t i = 0; i < count; ++i) sums[i] = static_cast<float>(load_number(dtype, partial_sums, i));
       device.world().all().sum(sums.data(), count);

@@ -1,6 +1,7 @@
 // The layer's stages as plain loops in fp32.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 
@@ -10,8 +11,11 @@
 
 namespace moebench::cpu {
 
-// Writes one token's top_k ids and weights.
-void route(const Layer& layer, const float* logits, const float* bias, std::int32_t* ids, float* weights);
+inline float sigmoid(float value) {
+  return 1 / (1 + std::exp(-value));
+}
+
+void route(const RouterOperands& router);
 
 // Pairs grouped by expert, as in LocalPairs.
 struct Groups {
@@ -47,6 +51,7 @@ struct Gemm {
   void* output = nullptr;  // a row for each position
   // The first GEMM gathers its input rows and activates its sums.
   const Activation* activation = nullptr;
+  kernels::GluForm glu = {};
   const float* input_scales = nullptr;  // per pair, optional
   std::int64_t rows_per_pass = 1;       // over an expert's weights
 };
@@ -54,16 +59,18 @@ struct Gemm {
 Gemm layer_gemm(const LayerWorkload& workload, Stage stage, const Share& share, std::int64_t rows_per_pass);
 void multiply(const Gemm& gemm, const Groups& groups);
 
-// output[t] = sum over j of weights[t, j] x rows[positions[t, j]]
+// output[t] = sum over j of weights[t, j] x rows[positions[t, j]], plus addend_weights[t] x addend[t]
 struct RowAddition {
   DType dtype = DType::bf16;
   const void* rows = nullptr;
-  const std::int32_t* positions = nullptr;  // [tokens, terms]; -1 adds nothing
+  const std::int32_t* positions = nullptr;  // [tokens, terms]; -1 adds nothing, and null stands for 0, 1, 2, ...
   const float* weights = nullptr;           // optional
   void* output = nullptr;
   std::int64_t tokens = 0;
   std::int64_t terms = 0;
   std::int64_t hidden = 0;
+  const void* addend = nullptr;  // optional, as are its weights
+  const float* addend_weights = nullptr;
 };
 void add_rows(const RowAddition& addition);
 

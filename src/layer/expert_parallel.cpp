@@ -1,6 +1,7 @@
 #include "layer/expert_parallel.hpp"
 
 #include "layer/backend.hpp"
+#include "layer/block.hpp"
 #include "layer/formats.hpp"
 
 namespace moebench {
@@ -41,7 +42,7 @@ double communication_bytes(const LayerWorkload& workload, int peers) {
     return exchange_memory_bytes(exchange_shape(workload), peers) +
            static_cast<double>(workload.own_tokens(0) * bytes_cast_ahead(workload));
   }
-  return 6 * static_cast<double>(workload.tokens * workload.layer.hidden);  // three copies of the output
+  return 6 * static_cast<double>(reduced_elements(workload));  // three copies of the output
 }
 
 // Padded messages keep the counts off the host, so that the layer stays one graph across nodes too.
@@ -54,7 +55,7 @@ ExpertParallel::ExpertParallel(Device& device, const LayerWorkload& workload, bo
 }
 
 void ExpertParallel::enqueue(const DispatchArgs& own, LocalExperts& experts, const WeightPointers& first,
-                             const WeightPointers& second, void* y) {
+                             const WeightPointers& second, void* y, const std::function<void()>& meanwhile) {
   const Received received = exchange_->received();
   const int pitch = exchange_->sent_shape().row_pitch();
   DispatchArgs sent = own;
@@ -62,7 +63,11 @@ void ExpertParallel::enqueue(const DispatchArgs& own, LocalExperts& experts, con
     caster_(own.x, own.tokens, cast_rows_.data(), pitch);
     sent.x = cast_rows_.data();
   }
-  exchange_->dispatch(sent, ExchangePhase::whole);
+  if (meanwhile) {
+    exchange_->dispatch(sent, ExchangePhase::send);
+    meanwhile();
+  }
+  exchange_->dispatch(sent, meanwhile ? ExchangePhase::receive : ExchangePhase::whole);
   experts.enqueue({received.ids, received.weights, received.counts},
                   {received.rows, first, second, received.rows, caster_ || exchange_->shape().fp8 ? pitch : 0});
   exchange_->combine({.input = received.rows,

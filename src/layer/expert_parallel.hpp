@@ -6,6 +6,7 @@
 // With fp8 weights a token is cast once, on its own rank, and the first GEMM reads the rows and scales that arrive.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "comm/exchange.hpp"
@@ -26,9 +27,9 @@ class ExpertParallel {
   ExpertParallel(Device& device, const LayerWorkload& workload, bool peer_memory = true);
 
   // Collective. `own` holds this rank's tokens with ids among all of the workload's experts, and `y` gets their
-  // results.
+  // results. `meanwhile` may enqueue other work while the tokens are in flight.
   void enqueue(const DispatchArgs& own, LocalExperts& experts, const WeightPointers& first,
-               const WeightPointers& second, void* y);
+               const WeightPointers& second, void* y, const std::function<void()>& meanwhile = {});
 
  private:
   RowCaster caster_;  // empty unless the cast is a step before dispatch

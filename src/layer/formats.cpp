@@ -29,14 +29,19 @@ void add_quant_param(WeightFormat format, Fields& params) {
 }
 
 PooledWeights pooled_weights(std::uint64_t key, DType dtype, WeightFormat format, int matrices, std::int64_t rows,
-                             std::int64_t depth) {
-  const double size = 1 / std::sqrt(static_cast<double>(depth));
+                             std::int64_t depth, double gain) {
+  const double size = gain / std::sqrt(static_cast<double>(depth));
   if (!format.quantized()) return {{key, dtype, size}, matrices * rows, depth};
   double unit = std::exp2(std::round(std::log2(size / deviation_of_values(format))));
   // The least scale is an eighth of the unit, and must be a normal number of fp16.
   if (format.scales == WeightFormat::Scales::float16) unit = std::max(unit, 0x1p-11);
   const Source pool = format.fp8() ? Source{key, DType::fp8, kFp8Deviation, Source::Pattern::outliers} : Source{key};
   return {pool, matrices * rows, depth, {format, source_key(key, 0), unit, static_cast<int>(rows), dtype}};
+}
+
+kernels::GluForm glu_form(const Layer& layer) {
+  const GluOptions& glu = layer.glu;
+  return {static_cast<float>(glu.limit), static_cast<float>(glu.alpha), static_cast<float>(glu.linear_offset)};
 }
 
 Source activation_source(std::uint64_t key, DType dtype, WeightFormat format, std::int64_t columns) {

@@ -17,6 +17,9 @@ struct ExpertOperands {
   WeightPointers second;
   void* y = nullptr;   // [rows, hidden]; may be `x`
   int cast_pitch = 0;  // not 0 if `x` has been cast to fp8 already: the bytes from row to row
+  // Optional: rows [rows, hidden] that are added to y, and a weight for each.
+  const void* addend = nullptr;
+  const float* addend_weights = nullptr;
 };
 
 struct RouterOperands {
@@ -26,6 +29,18 @@ struct RouterOperands {
   const float* bias = nullptr;    // [experts]
   std::int32_t* ids = nullptr;    // out: [tokens, top_k]
   float* weights = nullptr;       // out: [tokens, top_k]
+
+  // With the router's GEMM, whose products are added to `logits`. The fields are those of kernels::RouteArgs.
+  const void* x = nullptr;
+  const float* logit_bias = nullptr;
+  float* final_logits = nullptr;
+  float* shared_weights = nullptr;
+  int shared_experts = 0;  // further columns of `ids` and `weights`
+  // DenseStages::with_gemm sets either the products, or what the router needs to work them out.
+  const float* products = nullptr;  // [tokens, router_rows]
+  DType dtype = DType::bf16;
+  const void* gemm_weights = nullptr;
+  void* workspace = nullptr;
 };
 
 struct RoutedRows {
@@ -49,7 +64,7 @@ class LocalExperts {
 // Casts packed 16-bit rows to fp8 rows that lie `pitch` bytes apart, a multiple of 16.
 using RowCaster = std::function<void(const void* rows, std::int64_t count, void* cast_rows, int pitch)>;
 
-// The allreduce that ends a tensor-parallel layer, of [tokens, hidden].
+// The allreduce of a tensor-parallel layer, of its reduced_elements.
 using AllReduce = std::function<void(const void* partial_sums, void* y)>;
 
 }  // namespace moebench

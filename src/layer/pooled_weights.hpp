@@ -23,6 +23,12 @@ struct PooledWeights {
   std::int64_t rows = 0;   // of one expert, in the whole layer
   std::int64_t depth = 0;  // columns, in the whole layer
   PooledScales scales = {};
+  Source bias = {0, DType::bf16, 0};  // [experts, rows]; its scale is 0 where there is none
+
+  MOEBENCH_HOST_DEVICE bool biased() const { return bias.scale != 0; }
+  MOEBENCH_HOST_DEVICE double bias_at(std::int64_t expert, std::int64_t row) const {
+    return biased() ? bias.at(expert * rows + row) : 0;
+  }
 
   // A weight row's choices, for pool_row.
   MOEBENCH_HOST_DEVICE std::uint64_t choices(std::int64_t expert, std::int64_t row) const {
@@ -71,6 +77,8 @@ struct WeightSlice {
   bool transposed = false;  // each matrix is stored as [columns, rows]
 
   MOEBENCH_HOST_DEVICE std::int64_t packed_rows() const { return experts * matrices * rows; }
+  // Of slices that share a row's columns, only the first adds its bias.
+  MOEBENCH_HOST_DEVICE bool biased() const { return weights.biased() && first_column == 0; }
   // Where a packed row lies in the whole layer.
   MOEBENCH_HOST_DEVICE std::int64_t expert_of(std::int64_t packed_row) const {
     return first_expert + packed_row / rows / matrices;

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 #include <span>
+
+#include "layer/router_rule.hpp"
 
 namespace moebench {
 namespace {
@@ -28,19 +31,34 @@ std::vector<int> run_of(std::int64_t first, std::int64_t count) {
   return numbers;
 }
 
-double exact_sigmoid(double logit) {
-  return 1 / (1 + std::exp(-logit));
+// The scores of a token's logits, with NaN as -infinity.
+std::vector<double> exact_scores(RouterKind kind, std::span<const float> logits) {
+  std::vector<double> scores(logits.begin(), logits.end());
+  for (double& score : scores) score = std::fmax(score, -HUGE_VAL);
+  const double best = std::ranges::max(scores);
+  for (double& score : scores) {
+    if (kind == RouterKind::softmax) {
+      score = score == best ? 1 : std::exp(score - best);
+    } else if (kind == RouterKind::sqrt_softplus) {
+      score = std::sqrt(std::clamp<double>(score, 0, FLT_MAX) + std::log1p(std::exp(-std::abs(score))));
+    } else {
+      score = exact_sigmoid(score);
+    }
+  }
+  const double total = kind == RouterKind::softmax ? std::accumulate(scores.begin(), scores.end(), 0.0) : 1;
+  for (double& score : scores) score /= total;
+  return scores;
 }
 
-std::vector<int> choose_in_groups(const Layer& layer, std::span<const float> logits, const std::vector<float>& bias) {
-  std::vector<double> scores(layer.experts);
+std::vector<int> choose_in_groups(const Layer& layer, std::span<const float> logits, std::vector<double> scores,
+                                  const std::vector<float>& bias) {
   for (std::size_t expert = 0; expert < scores.size(); ++expert) {
-    scores[expert] = exact_sigmoid(logits[expert]) + bias[expert];
+    scores[expert] = std::isnan(logits[expert]) ? NAN : scores[expert] + bias[expert];
   }
   const std::int64_t size = layer.experts / layer.router.groups;
   std::vector<double> group_scores(layer.router.groups);
   for (int group = 0; group < layer.router.groups; ++group) {
-    for (const int expert : best_of(run_of(group * size, size), scores, std::min<std::int64_t>(size, 2))) {
+    for (const int expert : best_of(run_of(group * size, size), scores, ranking_scores(layer))) {
       group_scores[group] += scores[expert];
     }
   }
@@ -52,36 +70,30 @@ std::vector<int> choose_in_groups(const Layer& layer, std::span<const float> log
   return best_of(candidates, scores, layer.top_k);
 }
 
-std::vector<double> weigh(const Router& router, std::span<const float> logits, const std::vector<int>& chosen) {
-  const auto number = [](double logit) { return std::isnan(logit) ? -HUGE_VAL : logit; };
-  const auto term = [&, best = number(logits[chosen.front()])](double logit) {
-    if (router.kind != RouterKind::softmax) return exact_sigmoid(number(logit));
-    return number(logit) == best ? 1 : std::exp(number(logit) - best);
-  };
+std::vector<double> weigh(const Router& router, const std::vector<double>& scores, const std::vector<int>& chosen) {
   std::vector<double> weights(chosen.size());
-  std::transform(chosen.begin(), chosen.end(), weights.begin(), [&](int expert) { return term(logits[expert]); });
-  double total = 1;
-  if (router.renormalize && router.kind != RouterKind::input_sigmoid) {
-    total = std::accumulate(weights.begin(), weights.end(), 1e-20);
-  } else if (router.kind == RouterKind::softmax) {
-    total =
-        std::accumulate(logits.begin(), logits.end(), 0.0, [&](double sum, float next) { return sum + term(next); });
-  }
+  std::ranges::transform(chosen, weights.begin(), [&](int expert) { return scores[expert]; });
+  const double total = renormalizes(router) ? std::accumulate(weights.begin(), weights.end(), 1e-20) : 1;
   for (double& weight : weights) weight *= router.scale / total;
   return weights;
 }
 
 }  // namespace
 
+double exact_sigmoid(double logit) {
+  return 1 / (1 + std::exp(-logit));
+}
+
 Routed route_exactly(const Layer& layer, const std::vector<float>& logits, const std::vector<float>& bias) {
   const std::vector<int> all = run_of(0, layer.experts);
   Routed routed;
   for (std::size_t first = 0; first < logits.size(); first += layer.experts) {
     const std::span<const float> row = std::span(logits).subspan(first, layer.experts);
-    const std::vector<int> chosen = layer.router.kind == RouterKind::grouped_sigmoid
-                                        ? choose_in_groups(layer, row, bias)
+    const std::vector<double> scores = exact_scores(layer.router.kind, row);
+    const std::vector<int> chosen = chooses_on_scores(layer.router)
+                                        ? choose_in_groups(layer, row, scores, bias)
                                         : best_of(all, {row.begin(), row.end()}, layer.top_k);
-    const std::vector<double> weights = weigh(layer.router, row, chosen);
+    const std::vector<double> weights = weigh(layer.router, scores, chosen);
     routed.ids.insert(routed.ids.end(), chosen.begin(), chosen.end());
     routed.weights.insert(routed.weights.end(), weights.begin(), weights.end());
   }

@@ -15,6 +15,8 @@ struct Routed {
   std::vector<double> weights;
 };
 
+double exact_sigmoid(double logit);
+
 // Ties go to the lower expert. A NaN logit ranks last, and weighs as -infinity does.
 Routed route_exactly(const Layer& layer, const std::vector<float>& logits, const std::vector<float>& bias);
 

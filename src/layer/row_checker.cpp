@@ -6,6 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "layer/block.hpp"
+#include "layer/dense_weights.hpp"
+
 #if MOEBENCH_HAS_CUDA
 #include "layer/gpu/gpu_oracle.hpp"
 #endif
@@ -30,36 +33,71 @@ Verdict describe(const std::string& name, std::int64_t row, const RowVerdict& ve
       verdict.max_error};
 }
 
+// Without its pools.
+ExpertOracle expert_oracle(const LayerWorkload& workload, const Share& share) {
+  return {.activation = workload.layer.activation,
+          .glu = glu_form(workload.layer),
+          .first = {first_weights(workload)},
+          .second = {second_weights(workload)},
+          .first_column = share.first_column,
+          .columns = share.columns,
+          .token_cast = input_cast(workload, Stage::gemm1, share),
+          .middle_cast = input_cast(workload, Stage::gemm2, share)};
+}
+
 }  // namespace
 
 RowChecker::RowChecker(Device& device, const LayerWorkload& workload, RowOracle::Of of, const Share& share,
                        int partial_sums)
     : device_(&device), random_(workload.seed) {
   oracle_.of = of;
-  oracle_.activation = workload.layer.activation;
-  oracle_.first = first_weights(workload);
-  oracle_.second = second_weights(workload);
-  oracle_.first_column = share.first_column;
-  oracle_.columns = share.columns;
-  oracle_.partial_sums = partial_sums;
-  oracle_.token_cast = input_cast(workload, Stage::gemm1, share);
-  oracle_.middle_cast = input_cast(workload, Stage::gemm2, share);
+  oracle_.roundings.partial_sums = partial_sums;
+  oracle_.routed = expert_oracle(workload, share);
+  if (share.columns == 0) return;
   oracle_.terms_per_row = of == RowOracle::Of::layer ? static_cast<int>(workload.layer.top_k) : 1;
-  if (of != RowOracle::Of::second_gemm) first_pool_ = transposed_pool(oracle_.first);
-  if (of != RowOracle::Of::first_gemm) second_pool_ = transposed_pool(oracle_.second);
+  if (of != RowOracle::Of::second_gemm) make_pool(oracle_.routed.first);
+  if (of != RowOracle::Of::first_gemm) make_pool(oracle_.routed.second);
+}
+
+RowChecker::RowChecker(Device& device, const LayerWorkload& workload, const std::vector<Stage>& dense,
+                       const Share& share, int partial_sums)
+    : RowChecker(device, expert_workload(workload), RowOracle::Of::layer, share, partial_sums) {
+  for (const Stage stage : dense) {
+    if (stage == Stage::down || stage == Stage::up) {
+      PooledMatrix& matrix = stage == Stage::down ? oracle_.down : oracle_.up;
+      matrix.weights = dense_slice(workload, stage).weights;
+      make_pool(matrix);
+    }
+    if (stage == Stage::up && workload.layer.latent.norm) {
+      oracle_.norm = norm_weights(workload);
+      oracle_.norm_epsilon = kNormEpsilon;
+    }
+    if (stage != Stage::shared) continue;
+    const LayerWorkload shared = shared_workload(workload, 0);
+    oracle_.shared =
+        expert_oracle(shared, workload.shard ? shared.share(0) : share_of(shared.layer, Parallel::none, 0, 1));
+    make_pool(oracle_.shared.first);
+    make_pool(oracle_.shared.second);
+    ++oracle_.terms_per_row;
+  }
 }
 
 RowChecker::RowChecker(Device& device, const WeightSlice& weights, const OperandCast& cast)
-    : device_(&device), first_pool_(transposed_pool(weights.weights)), random_(weights.weights.pool.key) {
+    : device_(&device), random_(weights.weights.pool.key) {
   oracle_.of = RowOracle::Of::plain_gemm;
-  oracle_.first = weights.weights;
-  oracle_.first_column = weights.first_row;
-  oracle_.columns = weights.rows;
-  oracle_.token_cast = cast;
+  oracle_.routed = {
+      .first = {weights.weights}, .first_column = weights.first_row, .columns = weights.rows, .token_cast = cast};
+  make_pool(oracle_.routed.first);
+}
+
+void RowChecker::make_pool(PooledMatrix& matrix) {
+  matrix.pool = pools_.emplace_back(std::make_shared<std::vector<float>>(transposed_pool(matrix.weights)))->data();
 }
 
 double RowChecker::memory_bytes(const LayerWorkload& workload) {
-  return memory_bytes(workload.tokens * workload.layer.top_k, workload.layer.hidden, workload.layer.intermediate);
+  const Layer& layer = workload.layer;
+  return memory_bytes(workload.tokens * layer.top_k, layer.hidden + layer.latent.model_hidden,
+                      layer.intermediate + layer.shared.intermediate);
 }
 
 double RowChecker::memory_bytes(std::int64_t pairs, std::int64_t hidden, std::int64_t columns) {
@@ -71,15 +109,18 @@ double RowChecker::memory_bytes(std::int64_t pairs, std::int64_t hidden, std::in
 
 void RowChecker::expect(const Source& input, std::vector<ExpertTerm> terms, std::vector<std::int64_t> edges) {
   oracle_.input = input;
+  oracle_.roundings.type = input.type;
   terms_ = std::move(terms);
   edges_ = std::move(edges);
 }
 
 Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansion expansion) {
   if (rows() == 0) return {};
-  const WeightFormat& format = oracle_.first.scales.format;
-  oracle_.rounds_weights =
-      format.values == WeightFormat::Values::uint4 || (format.matrix_scale && expansion == Expansion::in_memory);
+  for (ExpertOracle* experts : {&oracle_.routed, &oracle_.shared}) {
+    const WeightFormat& format = experts->first.weights.scales.format;
+    experts->rounds_weights =
+        format.values == WeightFormat::Values::uint4 || (format.matrix_scale && expansion == Expansion::in_memory);
+  }
   Verdict verdict;
 #if MOEBENCH_HAS_CUDA
   if (device_->is_gpu()) {
@@ -91,13 +132,15 @@ Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansi
   for (const std::int64_t row : sample) {
     if (verdict.ok()) verdict &= check_on_host(name, output, row);
   }
-  if (verdict.ok() && oracle_.token_cast.active()) verdict.quantization_error = quantization_error(output, sample);
+  const auto casts = [](const ExpertOracle& experts) { return experts.columns > 0 && experts.token_cast.active(); };
+  if (verdict.ok() && (casts(oracle_.routed) || casts(oracle_.shared)))
+    verdict.quantization_error = quantization_error(output, sample);
   return verdict;
 }
 
 std::vector<std::int64_t> RowChecker::host_rows() {
   constexpr std::int64_t kMultiplications = 4'000'000;
-  const std::int64_t per_row = (oracle_.hidden() + oracle_.columns) * kPoolRows * oracle_.terms_per_row;
+  const std::int64_t per_row = (oracle_.routed.hidden() + oracle_.routed.columns) * kPoolRows * oracle_.terms_per_row;
   const std::int64_t affordable = std::clamp<std::int64_t>(kMultiplications / per_row, 3, 256);
   if (!device_->is_gpu() || rows() <= affordable) {
     std::vector<std::int64_t> all(rows());
@@ -125,7 +168,7 @@ Verdict RowChecker::check_on_host(const std::string& name, const Matrix& output,
 
 double RowChecker::quantization_error(const Matrix& output, const std::vector<std::int64_t>& sample) const {
   RowOracle oracle = host_oracle();
-  oracle.skips_casts = true;
+  oracle.roundings.skips_casts = true;
   std::vector<Noisy> scratch(oracle.scratch_size());
   std::vector<float> unquantized(oracle.output_width());
   double errors = 0;
@@ -156,8 +199,6 @@ std::vector<float> RowChecker::expected_values() const {
 
 RowOracle RowChecker::host_oracle() const {
   RowOracle oracle = oracle_;
-  oracle.first_pool = first_pool_.empty() ? nullptr : first_pool_.data();
-  oracle.second_pool = second_pool_.empty() ? nullptr : second_pool_.data();
   oracle.terms = terms_.data();
   return oracle;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,11 @@ class RowChecker {
  public:
   // Outputs are computed from the columns of `share`, in `partial_sums` parts.
   RowChecker(Device& device, const LayerWorkload& workload, RowOracle::Of of, const Share& share, int partial_sums = 1);
+  // Adds a block's dense stages to a layer, whose rows then have a last term for the shared experts if those are among
+  // them. Of their width it computes the first rank's share in a shard, and else all. A `share` without columns leaves
+  // the routed experts out, and one term for each row in their place.
+  RowChecker(Device& device, const LayerWorkload& workload, const std::vector<Stage>& dense, const Share& share,
+             int partial_sums = 1);
   // For a plain GEMM with these weights, whose input rows pass through `cast`.
   RowChecker(Device& device, const WeightSlice& weights, const OperandCast& cast = {});
 
@@ -38,6 +44,7 @@ class RowChecker {
   std::vector<float> expected_values() const;
 
  private:
+  void make_pool(PooledMatrix& matrix);
   std::int64_t rows() const { return std::ssize(terms_) / oracle_.terms_per_row; }
   std::vector<std::int64_t> host_rows();
   std::vector<std::uint16_t> download_row(const Matrix& output, std::int64_t row) const;
@@ -47,8 +54,7 @@ class RowChecker {
 
   Device* device_;
   RowOracle oracle_;
-  std::vector<float> first_pool_;
-  std::vector<float> second_pool_;
+  std::vector<std::shared_ptr<const std::vector<float>>> pools_;  // that the oracle points into
   std::vector<ExpertTerm> terms_;
   std::vector<std::int64_t> edges_;
   Random random_;

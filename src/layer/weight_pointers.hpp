@@ -6,6 +6,7 @@ namespace moebench {
 struct WeightPointers {
   const void* values = nullptr;
   const void* scales = nullptr;  // null for 16 bits
+  const void* bias = nullptr;    // [experts, weight rows] in the layer's type; null for none
 };
 
 }  // namespace moebench

@@ -1,5 +1,9 @@
 #include "layer/weights.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
 #include "layer/checkpoint.hpp"
 
 #if MOEBENCH_HAS_CUDA
@@ -54,18 +58,40 @@ Tensor bytes_of_experts(Device& device, const WeightSlice& slice, std::int64_t e
   return {device, DType::fp8, slice.experts, each, sets};
 }
 
+void fill_bias(const WeightSlice& slice, Tensor& bias) {
+  std::vector<std::uint16_t> values(bias.elements());
+  for (std::int64_t row = 0; row < bias.elements(); ++row) {
+    store_number(bias.type(), values.data(), row, slice.weights.bias_at(slice.expert_of(row), slice.row_of(row)));
+  }
+  bias.upload(values);
+}
+
+// A clamp shows only if the first GEMM's results reach it.
+double first_gain(const Layer& layer) {
+  return layer.glu.limit > 0 ? std::clamp(std::exp2(std::round(std::log2(0.75 * layer.glu.limit))), 1.0, 8.0) : 1;
+}
+
+// `size` is that of the GEMM's results.
+PooledWeights with_bias(PooledWeights weights, const LayerWorkload& workload, InputTensor tensor, double size) {
+  if (workload.layer.expert_biases) weights.bias = {source_key(workload.seed, tensor), workload.dtype, size / 4};
+  return weights;
+}
+
 }  // namespace
 
 PooledWeights first_weights(const LayerWorkload& workload) {
   const Layer& layer = workload.layer;
-  return pooled_weights(source_key(workload.seed, kFirstPool), workload.dtype, layer.quant, layer.gated() ? 2 : 1,
-                        layer.intermediate, layer.hidden);
+  const PooledWeights weights =
+      pooled_weights(source_key(workload.seed, kFirstPool), workload.dtype, layer.quant, layer.gated() ? 2 : 1,
+                     layer.intermediate, layer.hidden, first_gain(layer));
+  return with_bias(weights, workload, kFirstBias, first_gain(layer));
 }
 
 PooledWeights second_weights(const LayerWorkload& workload) {
   const Layer& layer = workload.layer;
-  return pooled_weights(source_key(workload.seed, kSecondPool), workload.dtype, layer.quant, 1, layer.hidden,
-                        layer.intermediate);
+  const PooledWeights weights = pooled_weights(source_key(workload.seed, kSecondPool), workload.dtype, layer.quant, 1,
+                                               layer.hidden, layer.intermediate);
+  return with_bias(weights, workload, kSecondBias, first_gain(layer) * first_gain(layer));
 }
 
 WeightSlice weight_slice(const LayerWorkload& workload, Stage gemm, const Share& share) {
@@ -96,6 +122,7 @@ WeightBytes stored_bytes(const WeightSlice& slice, [[maybe_unused]] bool gpu) {
 }
 
 WeightTensors::WeightTensors(Device& device, const WeightSlice& slice, int sets) {
+  if (slice.biased()) bias = Tensor(device, slice.weights.bias.type, slice.experts, slice.matrices * slice.rows, sets);
   if (slice.format().four_bit()) {
     const WeightBytes each = stored_bytes(slice, device.is_gpu());
     values = bytes_of_experts(device, slice, each.values, sets);
@@ -107,6 +134,7 @@ WeightTensors::WeightTensors(Device& device, const WeightSlice& slice, int sets)
 }
 
 void WeightTensors::fill(Device& device, const WeightSlice& slice) {
+  if (slice.biased()) fill_bias(slice, bias);
   if (slice.format().four_bit()) return repack(device, slice, make_checkpoint(device, slice));
   weave(device, slice, *this);
   values.replicate();

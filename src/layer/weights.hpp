@@ -29,6 +29,7 @@ WeightBytes stored_bytes(const WeightSlice& slice, bool gpu);
 struct WeightTensors {
   Tensor values;  // a row for each expert
   Tensor scales;  // the same; not allocated for 16 bits
+  Tensor bias;    // the same; not allocated without one
 
   WeightTensors() = default;
   WeightTensors(Device& device, const WeightSlice& slice, int sets);
@@ -36,8 +37,8 @@ struct WeightTensors {
   void fill(Device& device, const WeightSlice& slice);
   void repack(Device& device, const WeightSlice& slice, const WeightTensors& checkpoint);
 
-  WeightPointers at(int set = 0) const { return {values.data(set), scales.data(set)}; }
-  std::int64_t bytes() const { return values.bytes() + scales.bytes(); }
+  WeightPointers at(int set = 0) const { return {values.data(set), scales.data(set), bias.data(set)}; }
+  std::int64_t bytes() const { return values.bytes() + scales.bytes() + bias.bytes(); }
 };
 
 // Made and filled.

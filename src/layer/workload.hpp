@@ -11,7 +11,23 @@
 namespace moebench {
 
 // Tells the generated inputs apart, for source_key.
-enum InputTensor : std::uint8_t { kTokenRows, kFirstPool, kSecondPool, kLogits, kBias, kRegrouping, kPairWeights };
+enum InputTensor : std::uint8_t {
+  kTokenRows,
+  kFirstPool,
+  kSecondPool,
+  kLogits,
+  kBias,
+  kRegrouping,
+  kPairWeights,
+  kFirstBias,
+  kSecondBias,
+  kSharedExperts,
+  kRouterPool,
+  kLogitBias,
+  kDownPool,
+  kUpPool,
+  kNormWeights
+};
 
 inline std::string parallel_name(Parallel parallel) {
   if (parallel == Parallel::none) return "none";

@@ -140,7 +140,8 @@ class PackedMathWarp : Consumer {
         const float low = scale * factors.x;
         const float high = kGated ? scale * factors.y : low;
         const float* own = sums + first + i;
-        float values[4] = {fmaf(own[0], low, bias[0]), fmaf(own[2], low, bias[1]), fmaf(own[4], high, bias[2]), fmaf(own[6], high, bias[3])};
+        float values[4] = {fmaf(own[0], low, bias[0]), fmaf(own[2], low, bias[1]), fmaf(own[4], high, bias[2]),
+                           fmaf(own[6], high, bias[3])};
         const std::uint64_t address = row_address(to, target, args.c_pitch);
         const bool live = target >= 0 && column < args.shape.n;
         if constexpr (kGated) {

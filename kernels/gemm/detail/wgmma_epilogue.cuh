@@ -36,7 +36,8 @@ class PendingRows {
     activate_rows<true>(plan_.args, rows, warp * kRowsPerWarp, sums);
     const auto word = [&](int index) { return pack_pair<T>(sums[2 * index], sums[2 * index + 1]); };
 #pragma unroll
-    for (int i = 0; i < kWidth / 16; ++i) vectors_[i] = {word(4 * i), word(4 * i + 1), word(4 * i + 2), word(4 * i + 3)};
+    for (int i = 0; i < kWidth / 16; ++i)
+      vectors_[i] = {word(4 * i), word(4 * i + 1), word(4 * i + 2), word(4 * i + 3)};
   }
 
   // `phase` must be a constant once loops are unrolled, since it names registers.

@@ -1,10 +1,11 @@
 // The router's GEMM for few tokens, by further blocks of the router's own launch.
 //
-// A block multiplies 16 rows of the weights by all tokens, over one part of k. Its warps load the tensor cores' operands
-// straight from memory; both take k in the same other order, which a sum cannot tell.
+// A block multiplies 16 rows of the weights by all tokens, over one part of k. Its warps load the tensor cores'
+// operands straight from memory; both take k in the same other order, which a sum cannot tell.
 //
-// Invariant: a word of the products is zero until its block has written it, and never zero afterwards. So the block that
-// routes needs no flag: it reads each word until it is not zero, and zeroes it for the next call. No other block waits.
+// Invariant: a word of the products is zero until its block has written it, and never zero afterwards. So the block
+// that routes needs no flag: it reads each word until it is not zero, and zeroes it for the next call. No other block
+// waits.
 #pragma once
 
 #include <algorithm>
@@ -82,14 +83,22 @@ class FewTokenGemm {
   static constexpr int kGroups = kMostFewTokens / 8;
   static constexpr unsigned kNegativeZero = 0x80000000U;
 
-  MOEBENCH_HOST_DEVICE static int row_tiles(const RouteArgs& args) { return ceil_div(args.product_pitch(), kRows); }
+  MOEBENCH_HOST_DEVICE static int row_tiles(const RouteArgs& args) {
+    return ceil_div(args.product_pitch(), kRows);
+  }
   __device__ static float* product(const RouteArgs& args, int part, std::int64_t index) {
     return static_cast<float*>(args.gemm.workspace) + part * args.tokens * args.product_pitch() + index;
   }
-  __device__ static void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+  __device__ static void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+  }
 
-  __device__ int first_k() const { return (part_ * blockDim.x + threadIdx.x) / kWarpSize * kWarpDepth; }
-  __device__ int k_stride() const { return args_.product_parts * (blockDim.x / kWarpSize) * kWarpDepth; }
+  __device__ int first_k() const {
+    return (part_ * blockDim.x + threadIdx.x) / kWarpSize * kWarpDepth;
+  }
+  __device__ int k_stride() const {
+    return args_.product_parts * (blockDim.x / kWarpSize) * kWarpDepth;
+  }
   // Rows past the last repeat it.
   __device__ const std::uint16_t* weight_row(int row) const {
     return operand_row(args_.gemm, args_.gemm.weights, min(first_row_ + row, args_.product_columns() - 1));
@@ -109,7 +118,8 @@ class FewTokenGemm {
 #pragma unroll
           for (int group = 0; group < kGroups; ++group) {
             const int token = group * 8 + row;
-            tokens[i][group] = token < args_.tokens ? load_eight<kAligned>(gemm, operand_row(gemm, gemm.x, token), k) : uint4{};
+            tokens[i][group] =
+                token < args_.tokens ? load_eight<kAligned>(gemm, operand_row(gemm, gemm.x, token), k) : uint4{};
           }
           upper[i] = load_eight<kAligned>(gemm, weight_row(row), k);
           lower[i] = load_eight<kAligned>(gemm, weight_row(row + 8), k);
@@ -142,9 +152,10 @@ class FewTokenGemm {
 #pragma unroll 8
     for (unsigned warp = 0; warp < blockDim.x / kWarpSize; ++warp) sum += shared[warp * kPerWarp + threadIdx.x];
     const unsigned bits = __float_as_uint(sum);
-    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(product(args_, part_, token * args_.product_pitch() + column)),
-                 "r"(bits == 0 ? kNegativeZero : bits)
-                 : "memory");
+    asm volatile(
+        "st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(product(args_, part_, token * args_.product_pitch() + column)),
+        "r"(bits == 0 ? kNegativeZero : bits)
+        : "memory");
   }
 
   // About what the memory can deliver while one block routes.

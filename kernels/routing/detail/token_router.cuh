@@ -1,5 +1,5 @@
-// One warp routes one token. Its logits come into its own part of shared memory as scores, and as keys that order as the
-// router's choice does. The warp takes the top k of those; lane j then works out the weight of choice j.
+// One warp routes one token. Its logits come into its own part of shared memory as scores, and as keys that order as
+// the router's choice does. The warp takes the top k of those; lane j then works out the weight of choice j.
 #pragma once
 
 #include <cfloat>
@@ -33,7 +33,8 @@ MOEBENCH_HOST_DEVICE inline bool limits_groups(const RouteArgs& args) {
   return chooses_on_scores(args) && args.top_groups < args.groups;
 }
 
-// Words of shared memory for one token: its scores, the shared gate's logit, the scores' keys, and a key for each group.
+// Words of shared memory for one token: its scores, the shared gate's logit, the scores' keys, and a key for each
+// group.
 MOEBENCH_HOST_DEVICE inline int words_per_token(const RouteArgs& args) {
   return 2 * args.experts + 1 + (limits_groups(args) ? args.groups : 0);
 }

@@ -10,7 +10,8 @@
 namespace moebench::fused_moe {
 namespace {
 
-constexpr Stage kStages[] = {Stage::route, Stage::sort, Stage::gemm1, Stage::gemm2, Stage::sum};
+constexpr Stage kStages[] = {Stage::route, Stage::router, Stage::down,   Stage::sort, Stage::gemm1,
+                             Stage::gemm2, Stage::sum,    Stage::shared, Stage::up};
 constexpr std::int64_t kMostShards = 4096;
 
 std::vector<Layer> requested_layers(const Request& request) {
@@ -20,7 +21,8 @@ std::vector<Layer> requested_layers(const Request& request) {
   const std::vector<WeightFormat> formats = quants_from(arguments, quant_names());
   if (!request.gpu) return layers_from(arguments, {small}, formats);
   if (has_layer_flags(arguments)) return layers_from(arguments, {large}, formats);
-  return layers_from(arguments, {load_layer("mixtral-8x7b"), load_layer("qwen3-30b-a3b")}, formats);
+  const auto load = arguments.has("--as-shipped") ? load_shipped_layer : load_layer;
+  return layers_from(arguments, {load("mixtral-8x7b"), load("qwen3-30b-a3b")}, formats);
 }
 
 // Workloads that hold only how the layer is dealt to ranks.
@@ -61,7 +63,7 @@ class Sweep {
       const WorkloadCases made(workload, *request_, tuner_);
       if (wanted(kLayerOp)) cases.push_back(made.layer());
       for (const Stage stage : kStages) {
-        if (wanted(stage_name(stage))) cases.push_back(made.stage(stage));
+        if (has_stage(workload.layer, stage) && wanted(stage_name(stage))) cases.push_back(made.stage(stage));
       }
     }
   }
@@ -77,6 +79,16 @@ class Sweep {
   Sizes tokens_;
   Tuner tuner_;
 };
+
+void refuse_missing_stages(const Request& request, const std::vector<Case>& cases) {
+  for (const std::string& op : request.ops) {
+    if (std::ranges::find(cases, op, &Case::op) != cases.end()) continue;
+    if (!request.arguments.has("--as-shipped")) throw InputError("--op {} needs --as-shipped", op);
+    if (op == stage_name(Stage::route)) throw InputError("with --as-shipped, --op router takes the place of route");
+    throw InputError("--op {} needs a model with {}", op,
+                     op == stage_name(Stage::shared) ? "shared experts" : "latent projections");
+  }
+}
 
 std::vector<Case> make_cases(const Request& request) {
   const Routing routing = routing_from(request.arguments);
@@ -94,6 +106,7 @@ std::vector<Case> make_cases(const Request& request) {
       }
     }
   }
+  if (request.arguments.has("--op")) refuse_missing_stages(request, sweep.cases);
   return std::move(sweep.cases);
 }
 
@@ -101,6 +114,7 @@ std::vector<Case> make_cases(const Request& request) {
 
 Benchmark benchmark() {
   std::vector<Flag> own{
+      as_shipped_flag(),
       quant_flag(quant_names()),
       {"--parallel", "LIST", "tp splits the intermediate width, ep the experts (default on several ranks: both)", true},
       {"--shard-of", "W", "One rank's share of a W-way job on this whole GPU, without communication"}};
@@ -110,7 +124,7 @@ Benchmark benchmark() {
   return {.name = "fused-moe",
           .summary = "Time one whole MoE layer and each of its stages",
           .examples =
-              {"moebench fused-moe --model qwen3-30b-a3b --tokens 1,128,8K",
+              {"moebench fused-moe --as-shipped --model gpt-oss-120b --tokens 1,128,8K",
                "moebench fused-moe --model deepseek-v3 --quant fp8-block --shard-of 8 --tune --tactics tactics.json",
                "mpirun -n 8 moebench fused-moe --op layer --model mixtral-8x7b --parallel tp,ep"},
           .ops = ops,

@@ -6,10 +6,14 @@
 #include <array>
 #include <functional>
 
+#include "benchmarks/fused_moe/dense_runner.hpp"
 #include "benchmarks/fused_moe/layer_runner.hpp"
+#include "benchmarks/fused_moe/memory.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
+#include "layer/router_rule.hpp"
 #include "model/layer_file.hpp"
+#include "model/quant.hpp"
 #include "support/text.hpp"
 
 namespace moebench::fused_moe {
@@ -24,10 +28,34 @@ Fields workload_params(const LayerWorkload& workload) {
                                        {"top_k", layer.top_k},
                                        {"dtype", dtype_name(workload.dtype)}});
   add_quant_param(layer.quant, params);
+  if (layer.as_shipped) params.emplace_back("as_shipped", true);
   if (workload.routing.kind != Routing::Kind::uniform) params.emplace_back("routing", workload.routing.name);
   if (workload.parallel != Parallel::none) params.emplace_back("parallel", parallel_name(workload.parallel));
   if (workload.shard) params.emplace_back("shard_of", std::int64_t{workload.parts});
   return params;
+}
+
+// What a whole block has beyond its routed experts.
+void add_block_details(const Layer& layer, Fields& details) {
+  const Router& router = layer.router;
+  if (router.groups > 1) details.emplace_back("group_score", ranking_scores(layer) == 1 ? "best_one" : "best_two");
+  if (layer.glu != GluOptions{}) {
+    details.insert(details.end(), {{"glu_limit", layer.glu.limit},
+                                   {"glu_alpha", layer.glu.alpha},
+                                   {"glu_linear_offset", layer.glu.linear_offset}});
+  }
+  if (layer.shared.intermediate > 0) {
+    details.insert(details.end(), {{"shared_intermediate", layer.shared.intermediate},
+                                   {"shared_quant", quant_name(layer.shared.quant)}});
+  }
+  if (layer.latent.model_hidden > 0) details.emplace_back("model_hidden", layer.latent.model_hidden);
+  for (const auto& [key, present] : {std::pair{"choice_bias", router.choice_bias},
+                                     {"logit_bias", router.logit_bias},
+                                     {"expert_biases", layer.expert_biases},
+                                     {"shared_gate", layer.shared.gated},
+                                     {"latent_norm", layer.latent.norm}}) {
+    if (present) details.emplace_back(key, true);
+  }
 }
 
 // With the params, enough to build the same layer again. A router's settings appear where its rule has them.
@@ -35,60 +63,26 @@ Fields layer_details(const Layer& layer) {
   const Router& router = layer.router;
   Fields details{{"activation", activation_name(layer.activation)}, {"router", router_name(router.kind)}};
   if (router.kind != RouterKind::input_sigmoid) details.emplace_back("renormalize", router.renormalize);
-  if (router.kind == RouterKind::grouped_sigmoid) {
+  if (chooses_on_scores(router)) {
     details.emplace_back("groups", std::int64_t{router.groups});
     details.emplace_back("top_groups", std::int64_t{router.top_groups});
   }
   if (router.scale != 1) details.emplace_back("router_scale", router.scale);
   if (layer.ue8m0_scales) details.emplace_back("ue8m0_scales", true);
+  if (layer.as_shipped) add_block_details(layer, details);
   if (!layer.not_measured.empty()) details.emplace_back("not_measured", join(layer.not_measured, "; "));
   add_assumed(layer, details);
   return details;
-}
-
-// Of one set of the first rank's problem, which is the largest. No stage stands for the whole layer.
-double problem_bytes(const LayerWorkload& workload, std::optional<Stage> stage) {
-  const Share share = workload.share(0);
-  const auto count = [](std::int64_t a, std::int64_t b) { return static_cast<double>(a) * static_cast<double>(b); };
-  const std::int64_t pairs = workload.tokens * workload.layer.top_k;
-  const double indices = count(pairs, 10 * sizeof(std::int32_t));
-  const double logits = count(workload.own_tokens(0), 4 * workload.layer.experts);
-  const double token_rows = count(workload.tokens, 2 * workload.layer.hidden);
-  const double middle_rows = count(pairs, 2 * share.columns);
-  const double expert_rows = count(pairs, 2 * workload.layer.hidden);
-  const double first_weights = count(share.experts, gemm_weight_bytes(workload.layer, Stage::gemm1, share.columns));
-  const double second_weights = count(share.experts, gemm_weight_bytes(workload.layer, Stage::gemm2, share.columns));
-  if (!stage) return indices + logits + 2 * token_rows + first_weights + second_weights;
-  if (stage == Stage::route) return indices + logits;
-  if (stage == Stage::gemm1) return indices + token_rows + first_weights + middle_rows;
-  if (stage == Stage::gemm2) return indices + middle_rows + second_weights + expert_rows;
-  return stage == Stage::sum ? indices + expert_rows + token_rows : indices;
-}
-
-// What that problem takes only once: the oracle's memory, an input before its cast, and weights before their repacking.
-double passing_bytes(const LayerWorkload& workload, std::optional<Stage> stage) {
-  double bytes = RowChecker::memory_bytes(workload);
-  if (stage && stage != Stage::gemm1 && stage != Stage::gemm2) return bytes;
-  if (stage && workload.layer.quant.fp8()) bytes += GemmProblem::input_bytes(workload, *stage);
-  return bytes + filling_bytes(weight_slice(workload, stage.value_or(Stage::gemm1), workload.share(0)));
-}
-
-std::string shard_advice(LayerWorkload workload, const LayerBackend& backend, double available_bytes) {
-  if (workload.parallel == Parallel::none) workload.parallel = Parallel::tp;
-  workload.shard = true;
-  const std::int64_t most = workload.parallel == Parallel::ep ? workload.layer.experts : workload.layer.intermediate;
-  for (workload.parts *= 2; workload.parts <= most; workload.parts *= 2) {
-    if (problem_bytes(workload, {}) + backend.workspace_bytes(workload) + passing_bytes(workload, {}) > available_bytes)
-      continue;
-    return fmt::format("--shard-of {} would fit", workload.parts);
-  }
-  return "no --shard-of would fit; use fewer --tokens";
 }
 
 SkipReason why_impossible(const LayerWorkload& workload) {
   if (workload.parallel == Parallel::tp && workload.layer.intermediate < workload.parts) {
     return fmt::format("an intermediate width of {} cannot be split {} ways", workload.layer.intermediate,
                        workload.parts);
+  }
+  const std::int64_t shared = workload.layer.shared.intermediate;
+  if (workload.parallel == Parallel::tp && shared > 0 && shared < workload.parts) {
+    return fmt::format("shared experts of width {} cannot be split {} ways", shared, workload.parts);
   }
   return std::nullopt;
 }
@@ -106,6 +100,13 @@ void set_only_variant(Case& stage_case, const LayerWorkload& workload, const std
   stage_case.variants = {{name, Role::kernel, prepare_with<OwnProblem>(prepare)}};
 }
 
+void add_baselines(Case& made, std::vector<Variant> baselines) {
+  for (Variant& baseline : baselines) made.variants.push_back(std::move(baseline));
+  made.annotate = [](std::vector<Record>& records, const Hardware&, const Placement&) {
+    keep_from_standing_alone(records, kExpandingVariant);
+  };
+}
+
 const Variants& variants_for([[maybe_unused]] bool gpu) {
 #if MOEBENCH_HAS_CUDA
   if (gpu) return gpu_variants();
@@ -116,7 +117,7 @@ const Variants& variants_for([[maybe_unused]] bool gpu) {
 }  // namespace
 
 std::string stage_name(Stage stage) {
-  constexpr std::array kNames{"route", "sort", "gemm1", "gemm2", "sum"};
+  constexpr std::array kNames{"route", "sort", "gemm1", "gemm2", "sum", "router", "shared", "down", "up"};
   return kNames.at(static_cast<std::size_t>(stage));
 }
 
@@ -158,12 +159,10 @@ Case WorkloadCases::without_variants(const std::string& op, std::optional<Stage>
 
 Case WorkloadCases::layer() const {
   Case made = without_variants(kLayerOp, std::nullopt);
-  made.fixed_bytes += backend_->workspace_bytes(workload_);
+  made.fixed_bytes += layer_workspace_bytes(workload_, *backend_);
   made.make_problem = problem_maker<LayerProblem>(workload_);
   const auto prepare = [backend = backend_](Problem& problem, const TacticPair& tactics) -> std::unique_ptr<Runner> {
-    auto& own = dynamic_cast<LayerProblem&>(problem);
-    return std::make_unique<LayerRunner>(*backend, own, backend->experts(*own.device, own.workload, tactics),
-                                         Role::kernel);
+    return own_layer_runner(*backend, dynamic_cast<LayerProblem&>(problem), tactics);
   };
   const Variant fused{.name = variants_->variant_name(),
                       .prepare = [prepare](Problem& problem) { return prepare(problem, {}); },
@@ -172,12 +171,9 @@ Case WorkloadCases::layer() const {
   made.variants = {fused};
   if (tuner_->active()) {
     made.variants.push_back(tuner_->tuned_variant(workload_, fused, prepare));
-    made.variants.back().memory_bytes = backend_->workspace_bytes(workload_);
+    made.variants.back().memory_bytes = layer_workspace_bytes(workload_, *backend_);
   }
-  for (Variant& baseline : variants_->layer_baselines(workload_)) made.variants.push_back(std::move(baseline));
-  made.annotate = [](std::vector<Record>& records, const Hardware&, const Placement&) {
-    keep_from_standing_alone(records, kExpandingVariant);
-  };
+  add_baselines(made, variants_->layer_baselines(workload_));
   return made;
 }
 
@@ -189,6 +185,15 @@ std::vector<Variant> WorkloadCases::gemm_variants(Stage gemm) const {
                       [prepare](Problem& problem) { return prepare(problem, {}); }};
   if (!tuner_->active()) return {fused};
   return {fused, tuner_->tuned_variant(workload_, fused, prepare)};
+}
+
+void WorkloadCases::add_dense_variants(Case& made, Stage stage) const {
+  made.fixed_bytes += DenseStages::workspace_bytes(workload_, stage);
+  made.variants = {{variants_->variant_name(), Role::kernel, [backend = backend_](Problem& problem) {
+                      return dense_runner(problem, std::bind_front(&LayerBackend::dense_stages, backend),
+                                          Expansion::in_registers);
+                    }}};
+  add_baselines(made, variants_->dense_baselines(workload_, stage));
 }
 
 Case WorkloadCases::stage(Stage stage) const {
@@ -210,6 +215,16 @@ Case WorkloadCases::stage(Stage stage) const {
     case Stage::gemm2:
       made.make_problem = problem_maker<GemmProblem>(workload_, stage);
       made.variants = gemm_variants(stage);
+      break;
+    case Stage::router:
+      made.make_problem = problem_maker<RouterProblem>(workload_);
+      add_dense_variants(made, stage);
+      break;
+    case Stage::shared:
+    case Stage::down:
+    case Stage::up:
+      made.make_problem = problem_maker<DenseProblem>(workload_, stage);
+      add_dense_variants(made, stage);
       break;
   }
   return made;

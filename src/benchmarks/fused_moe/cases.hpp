@@ -26,6 +26,7 @@ class WorkloadCases {
  private:
   Case without_variants(const std::string& op, std::optional<Stage> stage) const;
   std::vector<Variant> gemm_variants(Stage gemm) const;
+  void add_dense_variants(Case& made, Stage stage) const;
   Cost cost(std::optional<Stage> stage, const RankLoad& load) const;
 
   LayerWorkload workload_;

@@ -1,5 +1,7 @@
 #include "benchmarks/fused_moe/layer_runner.hpp"
 
+#include "layer/block.hpp"
+
 namespace moebench::fused_moe {
 
 LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std::unique_ptr<LocalExperts> experts,
@@ -10,13 +12,17 @@ LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std
       first_weights_(problem.first_weights),
       second_weights_(problem.second_weights) {
   const LayerWorkload& workload = problem.workload;
-  if (!workload.communicates()) return;
-  if (workload.parallel == Parallel::tp) {
-    all_reduce_ = backend.all_reduce(*problem.device, workload, role);
-    partial_sums_ = Tensor(*problem.device, workload.dtype, workload.tokens, workload.layer.hidden);
-  } else {
-    expert_parallel_.emplace(*problem.device, workload, role == Role::kernel);
+  Device& device = *problem.device;
+  if (workload.communicates() && workload.parallel == Parallel::tp) {
+    all_reduce_ = backend.all_reduce(device, workload, role);
+    reduced_ = Tensor(device, workload.dtype, 1, reduced_elements(workload));
+  } else if (workload.communicates()) {
+    expert_parallel_.emplace(device, workload, role == Role::kernel);
   }
+  if (has(Stage::down)) latent_x_ = Tensor(device, workload.dtype, problem.x.rows(), workload.layer.hidden);
+  const std::int64_t elements = (has(Stage::up) ? first_shared_element(workload) : 0) +
+                                (has(Stage::shared) ? padded_shared_rows(problem.y.rows()) * problem.y.columns() : 0);
+  if (has(Stage::up) || has(Stage::shared)) block_rows_ = Tensor(device, workload.dtype, 1, elements);
 }
 
 void LayerRunner::use_weights(const WeightTensors& first, const WeightTensors& second) {
@@ -28,40 +34,91 @@ void LayerRunner::use_weights(const WeightTensors& first, const WeightTensors& s
 Fields LayerRunner::details() {
   Fields fields = experts_->details();
   if (problem_->workload.layer.quant.quantized()) {
-    fields.emplace_back("weight_bytes", first_weights_.bytes() + second_weights_.bytes());
+    fields.emplace_back("weight_bytes", first_weights_.bytes() + second_weights_.bytes() + problem_->dense.bytes());
   }
+  if (problem_->workload.layer.shared.intermediate > 0) fields.emplace_back("shared_among_routed", !has(Stage::shared));
+  for (auto& field : dense_ ? dense_->details() : Fields{}) fields.push_back(std::move(field));
   return fields;
 }
 
 void LayerRunner::enqueue(int set) {
-  void* y = problem_->y.data(set);
-  const ExpertOperands operands{problem_->x.data(set), first_weights_.at(set), second_weights_.at(set),
-                                all_reduce_ ? partial_sums_.data() : y};
-  if (problem_->workload.parallel == Parallel::ep) {
-    enqueue_expert_parallel(set, operands);
-    return;
+  const void* x = problem_->x.data(set);
+  if (has(Stage::down)) {
+    dense_->project(Stage::down, x, latent_x_.data(), set);
+    x = latent_x_.data();
   }
-  experts_->route_and_enqueue(problem_->router.operands(set), operands);
-  if (all_reduce_) all_reduce_(partial_sums_.data(), y);
+  problem_->workload.parallel == Parallel::ep ? enqueue_expert_parallel(x, set) : enqueue_on_all_tokens(x, set);
 }
 
-void LayerRunner::enqueue_expert_parallel(int set, const ExpertOperands& operands) {
-  backend_->route(*problem_->device, problem_->router.operands(set));
-  if (const auto& given = problem_->received) {
-    experts_->enqueue(
-        {given->ids.data<std::int32_t>(set), given->weights.data<float>(set), given->rows.data<std::int32_t>(set)},
-        operands);
+void LayerRunner::enqueue_on_all_tokens(const void* x, int set) {
+  const bool reduces_early = reduces_before_norm(problem_->workload);
+  void* y = problem_->y.data(set);
+  void* own_y = all_reduce_ && !reduces_early ? reduced_.data() : y;
+  const RouterOperands router = problem_->router.operands(set);
+  ExpertOperands operands{x, first_weights_.at(set), second_weights_.at(set), block_rows_.data()};
+  if (!has(Stage::up)) {
+    operands.y = own_y;
+    operands.addend = shared_rows(block_rows_);
+    operands.addend_weights = router.shared_weights;
   }
-  if (!expert_parallel_) return;
-  const RouteProblem& router = problem_->router;
-  const DispatchArgs own{operands.x, router.ids.data<std::int32_t>(set), router.weights.data<float>(set),
-                         static_cast<int>(router.ids.rows())};
-  expert_parallel_->enqueue(own, *experts_, operands.first, operands.second, operands.y);
+  if (problem_->workload.layer.as_shipped) {
+    dense_->route_and_enqueue(*experts_, router, operands, shared_rows(block_rows_), set);
+  } else {
+    experts_->route_and_enqueue(router, operands);
+  }
+  if (reduces_early) all_reduce_(block_rows_.data(), reduced_.data());
+  const Tensor& rows = reduces_early ? reduced_ : block_rows_;
+  if (has(Stage::up)) finish(rows.data(), shared_rows(rows), own_y, set);
+  if (own_y != y) all_reduce_(own_y, y);
+}
+
+void LayerRunner::enqueue_expert_parallel(const void* x, int set) {
+  const RouterOperands router = problem_->router.operands(set);
+  backend_->route(*problem_->device, problem_->workload.layer.as_shipped ? dense_->with_gemm(router, set) : router);
+  std::function<void()> shared_experts;
+  if (has(Stage::shared)) shared_experts = [&] { dense_->shared(router.x, shared_rows(block_rows_), set); };
+  void* y = problem_->y.data(set);
+  void* routed = has(Stage::up) ? block_rows_.data() : y;
+  if (expert_parallel_) {
+    expert_parallel_->enqueue({x, router.ids, router.weights, static_cast<int>(router.tokens)}, *experts_,
+                              first_weights_.at(set), second_weights_.at(set), routed, shared_experts);
+  } else if (const auto& given = problem_->received) {
+    if (shared_experts) shared_experts();
+    const GivenPairs& pairs = given->pairs;
+    experts_->enqueue(
+        {pairs.ids.data<std::int32_t>(set), pairs.weights.data<float>(set), pairs.rows.data<std::int32_t>(set)},
+        {given->x.data(set), first_weights_.at(set), second_weights_.at(set), given->y.data(set)});
+  }
+  finish(expert_parallel_ ? routed : x, shared_rows(block_rows_), y, set);
+}
+
+void LayerRunner::finish(const void* routed, const void* shared, void* y, int set) {
+  if (has(Stage::up)) {
+    dense_->project(Stage::up, routed, y, set);
+    routed = y;
+  }
+  if (shared != nullptr) dense_->add(routed, shared, problem_->router.shared_weights.data<float>(set), y);
+}
+
+void* LayerRunner::shared_rows(const Tensor& rows) const {
+  if (!has(Stage::shared)) return nullptr;
+  return rows.data<std::uint16_t>() + (has(Stage::up) ? first_shared_element(problem_->workload) : 0);
 }
 
 void LayerRunner::stage() {
   experts_->poison();
-  if (all_reduce_) partial_sums_.poison();
+  if (dense_) dense_->poison();
+  for (Tensor* rows : {&latent_x_, &block_rows_, &reduced_}) rows->poison();
+}
+
+std::unique_ptr<LayerRunner> own_layer_runner(const LayerBackend& backend, LayerProblem& problem,
+                                              const TacticPair& tactics) {
+  Device& device = *problem.device;
+  auto runner =
+      std::make_unique<LayerRunner>(backend, problem, backend.experts(device, problem.experts, tactics), Role::kernel);
+  if (problem.workload.layer.as_shipped)
+    runner->use_dense(backend.dense_stages(device, problem.workload, problem.dense));
+  return runner;
 }
 
 }  // namespace moebench::fused_moe

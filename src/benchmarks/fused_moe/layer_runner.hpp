@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "benchmarks/fused_moe/problem.hpp"
+#include "benchmarks/fused_moe/layer_problem.hpp"
 #include "layer/backend.hpp"
 #include "layer/expert_parallel.hpp"
 
@@ -12,11 +12,12 @@ namespace moebench::fused_moe {
 
 class LayerRunner final : public Runner {
  public:
-  // Our variants communicate by our kernels, and a baseline by NCCL.
+  // Our variants communicate by our kernels, and a baseline by NCCL. A whole block also needs `use_dense`.
   LayerRunner(const LayerBackend& backend, LayerProblem& problem, std::unique_ptr<LocalExperts> experts, Role role);
 
   // In place of the problem's: the same weights in another form.
   void use_weights(const WeightTensors& first, const WeightTensors& second);
+  void use_dense(std::unique_ptr<DenseStages> dense) { dense_ = std::move(dense); }
 
   void enqueue(int set) override;
   void stage() override;
@@ -24,7 +25,15 @@ class LayerRunner final : public Runner {
   Fields details() override;
 
  private:
-  void enqueue_expert_parallel(int set, const ExpertOperands& operands);
+  // `x` is what the routed experts get.
+  void enqueue_on_all_tokens(const void* x, int set);
+  void enqueue_expert_parallel(const void* x, int set);
+  // From the routed experts' sums and the shared experts' rows, which may be null, to `y`.
+  void finish(const void* routed, const void* shared, void* y, int set);
+
+  bool has(Stage stage) const { return problem_->dense.has(stage); }
+  // In block_rows_ or their sum over the ranks; null without that stage.
+  void* shared_rows(const Tensor& rows) const;
 
   const LayerBackend* backend_;
   LayerProblem* problem_;
@@ -32,8 +41,15 @@ class LayerRunner final : public Runner {
   WeightTensors first_weights_, second_weights_;
   Expansion expansion_ = Expansion::in_registers;
   AllReduce all_reduce_;
-  Tensor partial_sums_;
+  std::unique_ptr<DenseStages> dense_;
+  Tensor latent_x_;
+  Tensor block_rows_;  // the routed experts' sums if they are latent, and then the shared experts' rows
+  Tensor reduced_;     // the allreduce's input, or if it sums block_rows_ its output
   std::optional<ExpertParallel> expert_parallel_;
 };
+
+// Our own variant.
+std::unique_ptr<LayerRunner> own_layer_runner(const LayerBackend& backend, LayerProblem& problem,
+                                              const TacticPair& tactics = {});
 
 }  // namespace moebench::fused_moe

@@ -7,14 +7,6 @@
 namespace moebench::fused_moe {
 namespace {
 
-Source token_rows(const LayerWorkload& workload, const Inputs& inputs, std::int64_t columns) {
-  return activation_source(source_key(inputs.data_seed, kTokenRows), workload.dtype, workload.layer.quant, columns);
-}
-
-Source token_rows(const LayerWorkload& workload, const Inputs& inputs) {
-  return token_rows(workload, inputs, workload.layer.hidden);
-}
-
 std::int64_t input_rows(const LayerWorkload& workload, Stage gemm) {
   return workload.tokens * (gemm == Stage::gemm1 ? 1 : workload.layer.top_k);
 }
@@ -31,50 +23,10 @@ Tensor per_expert_and_one(Device& device, const LayerWorkload& workload, int set
   return {device, DType::int32, 1, workload.share(device.world().rank()).experts + 1, sets};
 }
 
-ExpertTerm weighted_term(const LayerWorkload& workload, std::int64_t row, std::int64_t expert, double weight) {
-  ExpertTerm term{row, static_cast<std::int32_t>(expert)};
-  (workload.scales_input() ? term.input_scale : term.output_scale) = weight;
-  return term;
-}
-
-std::int64_t layer_rows(const LayerWorkload& workload, int rank) {
-  return workload.shard ? workload.tokens : workload.own_tokens(rank);
-}
-
 }  // namespace
 
-RouteProblem::RouteProblem(Device& on, const LayerWorkload& of, int sets)
-    : WorkloadProblem(on, of),
-      logits(on, DType::fp32, workload.own_tokens(rank), workload.layer.experts, sets),
-      bias(on, DType::fp32, 1, workload.layer.experts, sets),
-      ids(on, DType::int32, workload.own_tokens(rank), workload.layer.top_k, sets),
-      weights(on, DType::fp32, workload.own_tokens(rank), workload.layer.top_k, sets) {}
-
-void RouteProblem::load(const Inputs& inputs) {
-  choices = draw_choices(workload, inputs.routing_seed);
-  const std::vector<float> host_logits = draw_logits(workload, rank, choices, inputs.data_seed);
-  const std::vector<float> host_bias = draw_bias(workload);
-  logits.upload(host_logits);
-  bias.upload(host_bias);
-  expected = route_exactly(workload.layer, host_logits, host_bias);
-}
-
-void RouteProblem::reset() {
-  ids.poison();
-  weights.poison();
-}
-
-Verdict RouteProblem::verify(int set) {
-  return check_routing(expected, workload.layer.top_k, ids.download<std::int32_t>(set), weights.download<float>(set));
-}
-
-RouterOperands RouteProblem::operands(int set) const {
-  return {&workload.layer,
-          logits.rows(),
-          logits.data<float>(set),
-          bias.data<float>(set),
-          ids.data<std::int32_t>(set),
-          weights.data<float>(set)};
+Source token_rows(const LayerWorkload& workload, const Inputs& inputs, std::int64_t columns) {
+  return activation_source(source_key(inputs.data_seed, kTokenRows), workload.dtype, workload.layer.quant, columns);
 }
 
 GivenPairs::GivenPairs(Device& device, const LayerWorkload& workload, int sets)
@@ -171,10 +123,10 @@ SumProblem::SumProblem(Device& on, const LayerWorkload& of, int sets)
 
 void SumProblem::load(const Inputs& inputs) {
   given.load(draw_local_pairs(*this, inputs));
-  input.fill(token_rows(workload, inputs));
+  input.fill(token_rows(workload, inputs, workload.layer.hidden));
   const LocalPairs& pairs = given.host;
   oracle = {};
-  const int source = oracle.add_source(token_rows(workload, inputs));
+  const int source = oracle.add_source(token_rows(workload, inputs, workload.layer.hidden));
   for (std::int64_t row = 0; row < pairs.rows; ++row) {
     std::vector<Term> terms;
     for (std::int64_t pair = row * workload.layer.top_k; pair < (row + 1) * workload.layer.top_k; ++pair) {
@@ -185,50 +137,6 @@ void SumProblem::load(const Inputs& inputs) {
     oracle.sum(row, terms);
   }
   for (std::int64_t row = pairs.rows; row < workload.tokens; ++row) oracle.untouched(row);
-}
-
-LayerProblem::LayerProblem(Device& on, const LayerWorkload& of, int sets)
-    : WorkloadProblem(on, of),
-      router(on, workload, sets),
-      x(on, workload.dtype, layer_rows(workload, rank), workload.layer.hidden, sets),
-      first_weights(make_weights(on, weight_slice(workload, Stage::gemm1, share), sets)),
-      second_weights(make_weights(on, weight_slice(workload, Stage::gemm2, share), sets)),
-      y(on, workload.dtype, layer_rows(workload, rank), workload.layer.hidden, sets),
-      checker(on, workload, RowOracle::Of::layer,
-              workload.shard ? share : share_of(workload.layer, Parallel::none, 0, 1),
-              workload.shard ? 1 : workload.parts) {
-  if (workload.shard && workload.parallel == Parallel::ep) received.emplace(on, workload, sets);
-}
-
-void LayerProblem::load(const Inputs& inputs) {
-  router.load(inputs);
-  const std::int64_t first_row = workload.first_token(rank);
-  x.fill(token_rows(workload, inputs), first_row * workload.layer.hidden);
-  std::vector<ExpertTerm> terms;
-  const auto add_terms = [&](const std::vector<std::int32_t>& ids, const auto& weights) {
-    for (std::int64_t pair = 0; pair < std::ssize(ids); ++pair) {
-      terms.push_back(weighted_term(workload, first_row + pair / workload.layer.top_k, ids[pair], weights[pair]));
-    }
-  };
-  if (received) {
-    received->load(local_pairs(workload, rank, router.choices));
-    std::vector<std::int32_t> ids = received->host.ids;  // which count from the shard's first expert
-    for (std::int32_t& id : ids) id += id < 0 ? 0 : static_cast<std::int32_t>(share.first_expert);
-    add_terms(ids, received->host.weights);
-  } else {
-    add_terms(router.expected.ids, router.expected.weights);
-  }
-  checker.expect(token_rows(workload, inputs), std::move(terms));
-}
-
-void LayerProblem::reset() {
-  router.reset();
-  y.poison();
-}
-
-Verdict LayerProblem::verify_with(int set, Expansion expansion) {
-  const Verdict routing = router.verify(set);
-  return routing.ok() ? checker.check("y", y.matrix(set), expansion) : routing;
 }
 
 }  // namespace moebench::fused_moe

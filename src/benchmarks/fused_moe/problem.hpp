@@ -1,31 +1,19 @@
-// The data of the layer and of each stage on one rank. Arrays of rows have room for all of the workload's tokens, since
+// The data of the routed experts' stages on one rank. Arrays of rows have room for all of the workload's tokens, since
 // under expert parallelism the routing decides how many arrive.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "layer/choices.hpp"
 #include "layer/local_experts.hpp"
-#include "layer/router_oracle.hpp"
 #include "layer/row_checker.hpp"
 #include "layer/workload_problem.hpp"
 
 namespace moebench::fused_moe {
 
-struct RouteProblem final : WorkloadProblem {
-  RouteProblem(Device& on, const LayerWorkload& of, int sets);
-  void load(const Inputs& inputs) override;
-  void reset() override;
-  Verdict verify(int set) override;
-  RouterOperands operands(int set) const;
-
-  std::vector<std::int32_t> choices;  // of all ranks' tokens
-  Routed expected;
-  Tensor logits, bias;
-  Tensor ids, weights;  // out
-};
+// A case's input rows, such as the tokens.
+Source token_rows(const LayerWorkload& workload, const Inputs& inputs, std::int64_t columns);
 
 // LocalPairs on the device, as the input of what follows the router.
 struct GivenPairs {
@@ -72,22 +60,6 @@ struct SumProblem final : WorkloadProblem {
   GivenPairs given;
   Tensor input, output;
   RowSums oracle;
-};
-
-struct LayerProblem final : WorkloadProblem {
-  LayerProblem(Device& on, const LayerWorkload& of, int sets);
-  void load(const Inputs& inputs) override;
-  void reset() override;
-  Verdict verify(int set) override { return verify_with(set, Expansion::in_registers); }
-  Verdict verify_with(int set, Expansion expansion);
-
-  RouteProblem router;
-  // An expert-parallel shard routes its own tokens, and computes these in place of the rows that dispatch would bring.
-  std::optional<GivenPairs> received;
-  Tensor x;
-  WeightTensors first_weights, second_weights;
-  Tensor y;
-  RowChecker checker;
 };
 
 }  // namespace moebench::fused_moe

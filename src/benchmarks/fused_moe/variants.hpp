@@ -1,4 +1,4 @@
-// The variants of the layer's stages on one kind of device, and the layer's baselines.
+// The variants of the layer's stages on one kind of device, and the baselines.
 #pragma once
 
 #include <memory>
@@ -23,11 +23,13 @@ class Variants {
   virtual std::unique_ptr<Runner> gemm(GemmProblem& problem, const std::string& tactic) const = 0;
   virtual std::unique_ptr<Runner> sum(SumProblem& problem) const = 0;
   virtual std::vector<Variant> layer_baselines(const LayerWorkload& /*workload*/) const { return {}; }
+  virtual std::vector<Variant> dense_baselines(const LayerWorkload& /*workload*/, Stage /*stage*/) const { return {}; }
 };
 
 const Variants& cpu_variants();
 // Only with CUDA.
 const Variants& gpu_variants();
 std::vector<Variant> gpu_layer_baselines(const LayerWorkload& workload);
+Variant gpu_dense_baseline(const LayerWorkload& workload, Stage stage);
 
 }  // namespace moebench::fused_moe

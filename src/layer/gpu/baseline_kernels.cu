@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kMostThreads)
     gather_fp8_kernel(const char* x, int x_pitch, const SortedOrder order, const PaddedFp8Rows into) {
   kernels::wait_for_previous_kernel();
   const PaddedPlace place = into.places[blockIdx.x];
-  const char* from = x + std::int64_t{order.tokens[blockIdx.x]} * x_pitch;
+  const char* from = x + (order.tokens == nullptr ? blockIdx.x : std::int64_t{order.tokens[blockIdx.x]}) * x_pitch;
   std::uint8_t* to = into.values + std::int64_t{place.row} * into.pitch;
   for (int column = threadIdx.x * sizeof(uint4); column < into.pitch; column += blockDim.x * sizeof(uint4)) {
     uint4 vector = *reinterpret_cast<const uint4*>(from + column);
@@ -75,6 +75,8 @@ class ActivatedRow {
         sums_(static_cast<const T*>(args.activation.sums) + std::int64_t{place.row} * shape_.weight_columns()),
         offset_(offset) {
     const ActivationArgs& own = args.activation;
+    if (own.bias != nullptr)
+      bias_ = static_cast<const T*>(own.bias) + std::int64_t{place.expert} * shape_.weight_columns();
     gate_factor_ = factor_ = own.pair_scales == nullptr ? 1 : own.pair_scales[own.sorted_pairs[blockIdx.x]];
     if (args.tensor_scales != nullptr && shape_.gated()) {
       gate_factor_ *= args.tensor_scales[4 * place.expert + 1] / args.tensor_scales[4 * place.expert];
@@ -85,12 +87,14 @@ class ActivatedRow {
   __device__ float load(int padded_column, float (&values)[kRun]) const {
     const int column = padded_column - offset_;
     const bool inside = column >= 0 && column < shape_.n;
-    const auto linear = read(column, inside);
-    const auto gate = read(shape_.n + column, inside && shape_.gated());
+    const auto linear = read(sums_, column, inside);
+    const auto gate = read(sums_, shape_.n + column, inside && shape_.gated());
+    const auto linear_bias = read(bias_, column, inside && bias_ != nullptr);
+    const auto gate_bias = read(bias_, shape_.n + column, inside && bias_ != nullptr && shape_.gated());
     float largest = 0;
 #pragma unroll
     for (int i = 0; i < kRun; ++i) {
-      float pair[2] = {linear.at[i] * factor_, gate.at[i] * gate_factor_};
+      float pair[2] = {fmaf(linear.at[i], factor_, linear_bias.at[i]), fmaf(gate.at[i], gate_factor_, gate_bias.at[i])};
       kernels::activate(shape_, pair);
       values[i] = pair[0];
       largest = fmaxf(largest, fabsf(pair[0]));
@@ -99,12 +103,13 @@ class ActivatedRow {
   }
 
  private:
-  __device__ kernels::Floats<T> read(int column, bool inside) const {
-    return kernels::Floats<T>::unpack(inside ? *reinterpret_cast<const uint4*>(sums_ + column) : uint4{});
+  __device__ static kernels::Floats<T> read(const T* row, int column, bool inside) {
+    return kernels::Floats<T>::unpack(inside ? *reinterpret_cast<const uint4*>(row + column) : uint4{});
   }
 
   const kernels::GemmShape& shape_;
   const T* sums_;
+  const T* bias_ = nullptr;
   int offset_;
   float factor_;
   float gate_factor_;

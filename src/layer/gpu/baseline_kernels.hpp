@@ -17,14 +17,6 @@ struct ExpandArgs {
 };
 cudaError_t expand_weights(const ExpandArgs& args, const kernels::Launch& launch);
 
-// Where a position of the sorted order lies when each expert's rows are padded.
-struct PaddedPlace {
-  std::int32_t row;
-  std::int32_t expert;
-  std::int32_t first_row;  // of its expert
-  std::int32_t rows;       // of its expert, with the padding
-};
-
 // An fp8 A as ExpertGemms describes it. A row has `source.offset` zeros before its values and zeros after them. The
 // source's columns and offset are multiples of 8. Rows that only pad are not written.
 struct PaddedFp8Rows {
@@ -38,7 +30,7 @@ struct PaddedFp8Rows {
 
 // The arrays of a sort by expert.
 struct SortedOrder {
-  const std::int32_t* tokens = nullptr;
+  const std::int32_t* tokens = nullptr;  // null where each position is its token
   const std::int32_t* pairs = nullptr;
   std::int32_t* positions = nullptr;  // optional; each becomes its padded row
 };

@@ -64,6 +64,7 @@ BaselineWeights::BaselineWeights(Gpu& gpu, const WeightSlice& slice, const Weigh
     update_expanded(slice);
   } else if (slice.format().four_bit()) {
     own_ = make_checkpoint(gpu, slice, sets);
+    own_.bias = ours.bias;
   }
 }
 

@@ -16,13 +16,19 @@ std::vector<std::int64_t> rows_for_cublas(const WeightFormat& format, std::vecto
   return counts;
 }
 
+ExpertGemms gemms_for(DType type, const WeightSlice& slice, const std::vector<std::int64_t>& counts, bool adds_bias) {
+  ExpertGemms gemms = cublas_gemms(type, slice, rows_for_cublas(slice.format(), counts));
+  for (std::int64_t expert = 0; adds_bias && slice.biased() && expert < std::ssize(counts); ++expert) {
+    if (counts[expert] > 0 || !slice.format().four_bit()) gemms.bias_rows.push_back(expert);
+  }
+  return gemms;
+}
+
 }  // namespace
 
-CublasGemm::CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std::vector<std::int64_t>& counts)
-    : gpu_(&gpu),
-      slice_(slice),
-      gemms_(cublas_gemms(type, slice, rows_for_cublas(slice.format(), counts))),
-      products_(gpu, gemms_) {
+CublasGemm::CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std::vector<std::int64_t>& counts,
+                       bool adds_bias)
+    : gpu_(&gpu), slice_(slice), gemms_(gemms_for(type, slice, counts, adds_bias)), products_(gpu, gemms_) {
   std::vector<PaddedPlace> places;
   std::vector<std::int32_t> active;
   for (std::int32_t expert = 0; expert < std::ssize(counts); ++expert) {
@@ -33,9 +39,11 @@ CublasGemm::CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std
     rows_ += padded;
   }
   positions_ = static_cast<int>(places.size());
-  if (gemms_.fp8()) {
+  if (gemms_.fp8() || slice.weights.biased()) {
     places_ = Tensor::scratch(gpu, positions_ * static_cast<std::int64_t>(sizeof(PaddedPlace)));
     places_.upload(places);
+  }
+  if (gemms_.fp8()) {
     a_scales_ = Tensor(gpu, DType::fp32, rows_, gemms_.row_scales());
     a_scales_.zero();
   } else if (slice.format().four_bit()) {
@@ -45,14 +53,14 @@ CublasGemm::CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std
   }
 }
 
-SkipReason CublasGemm::unsupported(Device& device, DType type, const WeightSlice& slice) {
+SkipReason CublasGemm::unsupported(Device& device, DType type, const WeightSlice& slice, bool adds_bias) {
   constexpr int kMultiple = ExpertGemms::kFp8Multiple;
   if (!slice.format().fp8()) return std::nullopt;
   if (slice.rows % kMultiple != 0 || slice.columns % kMultiple != 0 || slice.column_offset() % kMultiple != 0) {
     return fmt::format("cuBLASLt's fp8 needs widths that are multiples of {}, and the weights are {} x {}", kMultiple,
                        slice.rows, slice.columns);
   }
-  return LtGemms::unsupported(Gpu::of(device), cublas_gemms(type, slice, {kMultiple}));
+  return LtGemms::unsupported(Gpu::of(device), gemms_for(type, slice, {kMultiple}, adds_bias));
 }
 
 double CublasGemm::expansion_bytes(const WeightSlice& slice, std::int64_t pairs) {
@@ -67,8 +75,9 @@ void CublasGemm::gather(const void* x, std::int64_t x_rows, int pitch, const Sor
              "launching the gather");
 }
 
-void CublasGemm::activate(const ActivationArgs& args, const kernels::Fp8Scaling& scaling,
-                          const WeightPointers& first) const {
+void CublasGemm::activate(ActivationArgs args, const kernels::Fp8Scaling& scaling, const WeightPointers& first) const {
+  args.bias = first.bias;
+  args.places = places_.data<PaddedPlace>();
   const auto* tensor_scales = gemms_.scales == Fp8Scales::tensor ? static_cast<const float*>(first.scales) : nullptr;
   check_cuda(gemms_.fp8() ? activate_to_fp8({args, scaling, tensor_scales}, padded_rows(args.out), gpu_->launch())
                           : apply_activation(args, gpu_->launch()),
@@ -78,12 +87,12 @@ void CublasGemm::activate(const ActivationArgs& args, const kernels::Fp8Scaling&
 void CublasGemm::enqueue(const void* a, const WeightPointers& weights, void* c) {
   if (!slice_.format().four_bit()) {
     return products_.enqueue(
-        {a, weights.values, c, a_scales_.data<float>(), static_cast<const float*>(weights.scales)});
+        {a, weights.values, c, a_scales_.data<float>(), static_cast<const float*>(weights.scales), weights.bias});
   }
   const ExpandArgs args{
       {slice_}, weights, active_.data<std::int32_t>(), static_cast<int>(active_.elements()), expanded_.data()};
   check_cuda(expand_weights(args, gpu_->launch()), "expanding the weights");
-  products_.enqueue({a, expanded_.data(), c});
+  products_.enqueue({.a = a, .weights = expanded_.data(), .c = c, .bias = weights.bias});
 }
 
 void CublasGemm::poison() {

@@ -17,10 +17,12 @@ namespace moebench {
 
 class CublasGemm {
  public:
-  // `counts` are the rows of each of the slice's experts, and not all 0.
-  CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std::vector<std::int64_t>& counts);
+  // `counts` are the rows of each of the slice's experts, and not all 0. If it `adds_bias`, it adds that of a biased
+  // slice.
+  CublasGemm(Gpu& gpu, DType type, const WeightSlice& slice, const std::vector<std::int64_t>& counts,
+             bool adds_bias = false);
 
-  static SkipReason unsupported(Device& device, DType type, const WeightSlice& slice);
+  static SkipReason unsupported(Device& device, DType type, const WeightSlice& slice, bool adds_bias = false);
   // The expanded weights that a call on so many pairs may need.
   static double expansion_bytes(const WeightSlice& slice, std::int64_t pairs);
 
@@ -32,7 +34,7 @@ class CublasGemm {
   // Either writes A. With fp8 the rows of `x` are cast, and lie `pitch` bytes apart.
   void gather(const void* x, std::int64_t x_rows, int pitch, const SortedOrder& order, void* a) const;
   // The sums are the C of the first GEMM, which had the same counts.
-  void activate(const ActivationArgs& args, const kernels::Fp8Scaling& scaling, const WeightPointers& first) const;
+  void activate(ActivationArgs args, const kernels::Fp8Scaling& scaling, const WeightPointers& first) const;
 
   // The weights are BaselineWeights in their form for cuBLAS.
   void enqueue(const void* a, const WeightPointers& weights, void* c);
@@ -50,7 +52,8 @@ class CublasGemm {
   LtGemms products_;
   int positions_ = 0;
   std::int64_t rows_ = 0;
-  Tensor places_, a_scales_;  // fp8
+  Tensor places_;             // fp8, and biases
+  Tensor a_scales_;           // fp8
   Tensor active_, expanded_;  // 4 bits
 };
 

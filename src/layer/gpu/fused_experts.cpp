@@ -43,6 +43,10 @@ kernels::MoeArgs FusedExperts::with(const ExpertOperands& operands) const {
   args.first_scales = operands.first.scales;
   args.second_weights = operands.second.values;
   args.second_scales = operands.second.scales;
+  args.first_bias = operands.first.bias;
+  args.second_bias = operands.second.bias;
+  args.addend = operands.addend;
+  args.addend_weights = operands.addend_weights;
   args.fp8_x_pitch = operands.cast_pitch;
   args.y = operands.y;
   args.workspace = workspace_.data();

@@ -17,10 +17,9 @@ class FusedExperts final : public LocalExperts {
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override;
   void poison() override;
   Fields details() const override;
-
- private:
   kernels::MoeArgs with(const ExpertOperands& operands) const;
 
+ private:
   Gpu* gpu_;
   kernels::MoeArgs args_;
   GpuCast token_cast_, middle_cast_;

@@ -2,7 +2,9 @@
 
 #include "comm/gpu/reducer.hpp"
 #include "layer/backend.hpp"
+#include "layer/block.hpp"
 #include "layer/expert_parallel.hpp"
+#include "layer/gpu/fused_dense_stages.hpp"
 #include "layer/gpu/fused_experts.hpp"
 #include "layer/gpu/kernel_args.hpp"
 
@@ -46,7 +48,7 @@ class GpuLayerBackend final : public LayerBackend {
   }
 
   double workspace_bytes(const LayerWorkload& workload) const override {
-    return static_cast<double>(kernels::moe_workspace(rank_shape(workload, 0)).bytes) +
+    return static_cast<double>(kernels::moe_workspace(rank_shape(expert_workload(workload), 0)).bytes) +
            communication_bytes(workload, std::min(workload.parts, kernels::kMaxPeers));
   }
 
@@ -63,9 +65,14 @@ class GpuLayerBackend final : public LayerBackend {
     return std::make_unique<FusedExperts>(Gpu::of(device), workload, tactics_for(device, workload, tactics));
   }
 
+  std::unique_ptr<DenseStages> dense_stages(Device& device, const LayerWorkload& workload,
+                                            const DenseWeights& weights) const override {
+    return std::make_unique<FusedDenseStages>(Gpu::of(device), workload, weights);
+  }
+
   AllReduce all_reduce(Device& device, const LayerWorkload& workload, Role role) const override {
     Gpu& gpu = Gpu::of(device);
-    const std::int64_t count = workload.tokens * workload.layer.hidden;
+    const std::int64_t count = reduced_elements(workload);
     if (role == Role::baseline) {
       return [&gpu, nccl = gpu.nccl(), count, type = nccl_type(workload.dtype)](const void* partial_sums, void* y) {
         check_nccl(ncclAllReduce(partial_sums, y, count, type, ncclSum, nccl, gpu.stream()), "ncclAllReduce");

@@ -16,8 +16,8 @@ const T* GpuOracle::copy_to_gpu(const T* values, std::int64_t count) {
 GpuOracle::GpuOracle(Device& device, const RowOracle& oracle, std::int64_t rows)
     : gpu_(&Gpu::of(device)), args_{oracle, rows} {
   constexpr std::int64_t kMostBlocks = 2048;
-  args_.oracle.first_pool = copy_to_gpu(oracle.first_pool, oracle.first.depth * kPoolRows);
-  args_.oracle.second_pool = copy_to_gpu(oracle.second_pool, oracle.second.depth * kPoolRows);
+  args_.oracle.for_each_matrix(
+      [&](PooledMatrix& matrix) { matrix.pool = copy_to_gpu(matrix.pool, matrix.weights.depth * kPoolRows); });
   args_.oracle.terms = copy_to_gpu(oracle.terms, rows * oracle.terms_per_row);
   const std::int64_t block_bytes = oracle.scratch_size() * static_cast<std::int64_t>(sizeof(Noisy));
   args_.blocks = static_cast<int>(std::min({kOracleScratchBytes / block_bytes, rows, kMostBlocks}));

@@ -12,7 +12,7 @@ namespace moebench {
 
 class GpuOracle {
  public:
-  // `oracle` points into the host's memory, and a pool that it does not use is null. `rows` is at least 1.
+  // `oracle` points into the host's memory. `rows` is at least 1.
   GpuOracle(Device& device, const RowOracle& oracle, std::int64_t rows);
 
   BlockVerdict check(const Matrix& output) const;

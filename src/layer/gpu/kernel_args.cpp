@@ -1,18 +1,23 @@
 #include "layer/gpu/kernel_args.hpp"
 
 #include "layer/formats.hpp"
+#include "layer/router_rule.hpp"
 #include "runtime/gpu/gpu.hpp"
 
 namespace moebench {
 namespace {
 
-kernels::RouterRule rule_of(RouterKind kind) {
-  if (kind == RouterKind::softmax) return kernels::RouterRule::softmax;
-  return kind == RouterKind::grouped_sigmoid ? kernels::RouterRule::grouped_sigmoid : kernels::RouterRule::sigmoid;
+kernels::RouterRule rule_of(const Router& router) {
+  using kernels::RouterRule;
+  if (router.kind == RouterKind::sqrt_softplus) return RouterRule::sqrt_softplus;
+  if (router.kind == RouterKind::softmax)
+    return chooses_on_scores(router) ? RouterRule::grouped_softmax : RouterRule::softmax;
+  return chooses_on_scores(router) ? RouterRule::grouped_sigmoid : RouterRule::sigmoid;
 }
 
 kernels::GemmActivation epilogue_of(Activation activation) {
   if (activation == Activation::swiglu) return kernels::GemmActivation::swiglu;
+  if (activation == Activation::relu) return kernels::GemmActivation::relu;
   return activation == Activation::geglu ? kernels::GemmActivation::geglu : kernels::GemmActivation::relu2;
 }
 
@@ -24,15 +29,24 @@ kernels::RouteArgs router_args(const RouterOperands& operands) {
   kernels::RouteArgs args{.tokens = static_cast<int>(operands.tokens),
                           .experts = static_cast<int>(layer.experts),
                           .top_k = static_cast<int>(layer.top_k),
-                          .rule = rule_of(router.kind),
-                          .renormalize = router.renormalize && router.kind != RouterKind::input_sigmoid,
+                          .rule = rule_of(router),
+                          .renormalize = renormalizes(router),
                           .scale = static_cast<float>(router.scale),
                           .groups = router.groups,
                           .top_groups = router.top_groups};
   args.logits = operands.logits;
-  args.bias = operands.bias;
+  args.bias = router.choice_bias ? operands.bias : nullptr;
   args.ids = operands.ids;
   args.weights = operands.weights;
+  args.groups_by_best_one = router.group_score == GroupScore::best_one;
+  args.gemm = {operands.dtype, static_cast<int>(layer.model_hidden()), operands.x, operands.gemm_weights,
+               operands.workspace};
+  args.products = operands.products;
+  args.logit_bias = operands.logit_bias;
+  args.final_logits = operands.final_logits;
+  args.shared_gate = layer.shared.gated && operands.x != nullptr;
+  args.shared_weights = operands.shared_weights;
+  args.shared_experts = operands.shared_experts;
   return args;
 }
 
@@ -46,7 +60,8 @@ kernels::MoeShape rank_shape(const LayerWorkload& workload, int rank) {
           static_cast<int>(layer.top_k),
           epilogue_of(layer.activation),
           layer.quant,
-          input_cast(workload, Stage::gemm2, share).row.offset};
+          input_cast(workload, Stage::gemm2, share).row.offset,
+          glu_form(layer)};
 }
 
 kernels::GemmShape gemm_shape(const LayerWorkload& workload, int rank, Stage gemm) {

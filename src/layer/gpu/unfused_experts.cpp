@@ -26,7 +26,7 @@ UnfusedExperts::UnfusedExperts(Gpu& gpu, const LayerWorkload& workload, const st
   for (std::size_t expert = 0; expert < counts.size(); ++expert) counts[expert] = offsets[expert + 1] - offsets[expert];
   const Share share = workload.share(gpu.world().rank());
   first_.emplace(gpu, args_.type, weight_slice(workload, Stage::gemm1, share), counts);
-  second_.emplace(gpu, args_.type, weight_slice(workload, Stage::gemm2, share), counts);
+  second_.emplace(gpu, args_.type, weight_slice(workload, Stage::gemm2, share), counts, true);
   rows_ = Tensor(gpu, args_.type, first_->rows(), shape.hidden);
   sums_ = Tensor(gpu, args_.type, first_->rows(), shape.first_gemm().weight_columns());
   middle_ = Tensor(gpu, args_.type, first_->rows(), second_->a_columns());
@@ -35,7 +35,7 @@ UnfusedExperts::UnfusedExperts(Gpu& gpu, const LayerWorkload& workload, const st
 SkipReason UnfusedExperts::unsupported(Device& device, const LayerWorkload& workload) {
   for (const Stage gemm : {Stage::gemm1, Stage::gemm2}) {
     const WeightSlice slice = weight_slice(workload, gemm, workload.share(device.world().rank()));
-    if (SkipReason reason = CublasGemm::unsupported(device, workload.dtype, slice)) return reason;
+    if (SkipReason reason = CublasGemm::unsupported(device, workload.dtype, slice, gemm == Stage::gemm2)) return reason;
   }
   return std::nullopt;
 }
@@ -134,12 +134,28 @@ void UnfusedExperts::enqueue_experts(const ExpertOperands& operands, std::int64_
                                      const float* pair_scales) {
   if (!first_ || !second_) return;
   first_->gather(operands.x, tokens, operands.cast_pitch, order, rows_.data());
-  first_->enqueue(rows_.data(), operands.first, sums_.data());
-  ActivationArgs activation{args_.type, args_.shape.first_gemm(), sums_.data(), middle_.data(), pair_scales,
-                            order.pairs};
+  enqueue_gemms(rows_.data(), operands, pair_scales, order.pairs, rows_.data());
+}
+
+void UnfusedExperts::enqueue_gemms(const void* a, const ExpertOperands& operands, const float* pair_scales,
+                                   const std::int32_t* pairs, void* c) {
+  if (!first_ || !second_) return;
+  first_->enqueue(a, operands.first, sums_.data());
+  ActivationArgs activation{args_.type, args_.shape.first_gemm(), sums_.data(), middle_.data(), pair_scales, pairs};
   activation.shape.rows = pairs_;
   second_->activate(activation, middle_cast_.scaling(), operands.first);
-  second_->enqueue(middle_.data(), operands.second, rows_.data());
+  second_->enqueue(middle_.data(), operands.second, c);
+}
+
+void UnfusedExperts::enqueue_dense(const ExpertOperands& operands) {
+  if (!first_) return;
+  ExpertOperands own = operands;
+  const kernels::QuantizeArgs cast = cast_of_x({}, own);
+  if (cast.rows > 0) {
+    check_cuda(kernels::quantize(cast, gpu_->launch()), "launching the cast to fp8");
+    first_->gather(own.x, pairs_, own.cast_pitch, {}, rows_.data());
+  }
+  enqueue_gemms(cast.rows > 0 ? rows_.data() : own.x, own, nullptr, nullptr, own.y);
 }
 
 void UnfusedExperts::enqueue_sorted(const RoutedRows& routed, const ExpertOperands& operands) {
@@ -155,7 +171,9 @@ void UnfusedExperts::enqueue_sorted(const RoutedRows& routed, const ExpertOperan
                                      .out = operands.y,
                                      .tokens = shape.tokens,
                                      .top_k = shape.top_k,
-                                     .hidden = shape.hidden};
+                                     .hidden = shape.hidden,
+                                     .addend = operands.addend,
+                                     .addend_weights = operands.addend_weights};
   check_cuda(kernels::weighted_sum(sum, gpu_->launch()), "launching the weighted sum");
 }
 

@@ -1,5 +1,6 @@
 // The baseline: sort, gather the rows, cuBLASLt for each expert, the activation, cuBLASLt again, and the weighted sum.
-// With fp8 the router's launch casts the tokens, and the activation's kernel its results.
+// With fp8 the router's launch casts the tokens, and the activation's kernel its results. That kernel adds the first
+// bias, and cuBLASLt the second.
 //
 // cuBLAS needs each expert's number of rows on the host. The baseline is given them in advance, which no real layer
 // would be, so that it too runs as one graph without a synchronisation.
@@ -29,6 +30,8 @@ class UnfusedExperts final : public LocalExperts {
 
   void enqueue(const RoutedRows& routed, const ExpertOperands& operands) override;
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override;
+  // For a workload of one expert, which needs no sort and no sum. With fp8, y has padded_shared_rows.
+  void enqueue_dense(const ExpertOperands& operands);
   void poison() override;
   Fields details() const override;
 
@@ -39,6 +42,9 @@ class UnfusedExperts final : public LocalExperts {
   // From the gather to the second GEMM.
   void enqueue_experts(const ExpertOperands& operands, std::int64_t tokens, const SortedOrder& order,
                        const float* pair_scales);
+  // The same without the gather. `pairs` are those of the rows, for their scales.
+  void enqueue_gemms(const void* a, const ExpertOperands& operands, const float* pair_scales, const std::int32_t* pairs,
+                     void* c);
   void enqueue_sorted(const RoutedRows& routed, const ExpertOperands& operands);
 
   Gpu* gpu_;

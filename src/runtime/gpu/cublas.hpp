@@ -39,7 +39,11 @@ struct ExpertGemms {
   std::int64_t k = 0;
   kernels::WeightOrder order = kernels::WeightOrder::nk;
   Fp8Scales scales = Fp8Scales::none;
+  // Only for LtGemms.
+  bool fp32_output = false;
+  std::vector<std::int64_t> bias_rows = {};  // each expert's row of a bias [., n] of `type`; empty for none
 
+  DType output_type() const { return fp32_output ? DType::fp32 : type; }
   bool fp8() const { return scales != Fp8Scales::none; }
   std::int64_t row_scales() const {
     return scales == Fp8Scales::blocks || scales == Fp8Scales::strips ? ceil_div(k, kFp8Block) : 1;
@@ -59,6 +63,7 @@ struct GemmOperands {
   void* c = nullptr;
   const float* a_scales = nullptr;  // for fp8
   const float* weight_scales = nullptr;
+  const void* bias = nullptr;
 };
 
 // One cuBLASLt call per expert that has rows.

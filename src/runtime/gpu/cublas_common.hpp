@@ -16,6 +16,7 @@ inline void check_cublas(cublasStatus_t status, const char* what) {
 
 inline cudaDataType cublas_type(DType type) {
   if (type == DType::fp8) return CUDA_R_8F_E4M3;
+  if (type == DType::fp32) return CUDA_R_32F;
   return type == DType::bf16 ? CUDA_R_16BF : CUDA_R_16F;
 }
 
@@ -39,10 +40,12 @@ struct ExpertPart {
   std::int64_t c_bytes;
   std::int64_t a_scales;  // before its own; 0 without fp8
   std::int64_t weight_scales;
+  std::int64_t bias_bytes;
 
   GemmOperands of(const GemmOperands& all) const {
     return {static_cast<const char*>(all.a) + a_bytes, static_cast<const char*>(all.weights) + weight_bytes,
-            static_cast<char*>(all.c) + c_bytes, all.a_scales + a_scales, all.weight_scales + weight_scales};
+            static_cast<char*>(all.c) + c_bytes,       all.a_scales + a_scales,
+            all.weight_scales + weight_scales,         static_cast<const char*>(all.bias) + bias_bytes};
   }
 };
 
@@ -53,8 +56,9 @@ inline std::vector<ExpertPart> expert_parts(const ExpertGemms& gemms) {
   for (std::int64_t expert = 0; expert < std::ssize(gemms.rows); row += gemms.rows[expert++]) {
     if (gemms.rows[expert] == 0) continue;
     parts.push_back({gemms.rows[expert], row * gemms.k * size, expert * gemms.n * gemms.k * size,
-                     row * gemms.n * size_of(gemms.type), gemms.fp8() ? row * gemms.row_scales() : 0,
-                     gemms.fp8() ? expert * gemms.expert_scales() : 0});
+                     row * gemms.n * size_of(gemms.output_type()), gemms.fp8() ? row * gemms.row_scales() : 0,
+                     gemms.fp8() ? expert * gemms.expert_scales() : 0,
+                     gemms.bias_rows.empty() ? 0 : gemms.bias_rows[expert] * gemms.n * size_of(gemms.type)});
   }
   return parts;
 }

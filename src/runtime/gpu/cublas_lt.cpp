@@ -52,6 +52,11 @@ class LtGemms::State {
       const auto* some = static_cast<const float*>(static_cast<const void*>(lanes_.front().workspace.get() + 16));
       point_at_scales({.a_scales = some, .weight_scales = some});
     }
+    if (!gemms.bias_rows.empty() && !lanes_.empty()) {
+      describe(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS});
+      // The same goes for the bias.
+      describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, lanes_.front().workspace.get() + gemms.n * size_of(gemms.type));
+    }
     for (const ExpertPart& part : parts_) {
       if (!by_rows_.contains(part.rows)) by_rows_.emplace(part.rows, ask_heuristic(part.rows));
     }
@@ -152,10 +157,10 @@ class LtGemms::State {
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(operands, gemms_.n * gemms_.k));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(operands, gemms_.k));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(gemms_.type, gemms_.n));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(gemms_.type, gemms_.n));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(gemms_.output_type(), gemms_.n));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(gemms_.output_type(), gemms_.n));
 
-    Size size{lt_layout(operands, gemms_.k, rows), lt_layout(gemms_.type, gemms_.n, rows), {}};
+    Size size{lt_layout(operands, gemms_.k, rows), lt_layout(gemms_.output_type(), gemms_.n, rows), {}};
     size.algorithms.resize(kLtAlgorithms);
     int found = 0;
     check_cublas(
@@ -172,6 +177,7 @@ class LtGemms::State {
     const auto& algorithm = size.algorithms[choice_.algorithm < std::ssize(size.algorithms) ? choice_.algorithm : 0];
     const GemmOperands own = part.of(operands);
     if (gemms_.fp8()) point_at_scales(own);
+    if (!gemms_.bias_rows.empty()) describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, own.bias);
     const float one = 1;
     const float zero = 0;
     check_cublas(cublasLtMatmul(handle_.get(), product_.get(), &one, own.weights, weights_.get(), own.a, size.a.get(),

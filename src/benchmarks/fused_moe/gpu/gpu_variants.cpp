@@ -44,7 +44,8 @@ class GemmRunner final : public Runner {
         .a_pitch = problem_->cast_in.pitch(),
         .c_pitch = problem_->cast_out.pitch(),
         .casts_c = problem_->cast_out.active(),
-        .c_scaling = cast_out_.scaling()};
+        .c_scaling = cast_out_.scaling(),
+        .bias = problem_->weights.at(set).bias};
     check_cuda(kernels::expert_gemm(args, tactic_, false, Gpu::of(*problem_->device).launch()), "launching the GEMM");
   }
 
@@ -102,6 +103,10 @@ class GpuVariants final : public Variants {
 
   std::vector<Variant> layer_baselines(const LayerWorkload& workload) const override {
     return gpu_layer_baselines(workload);
+  }
+
+  std::vector<Variant> dense_baselines(const LayerWorkload& workload, Stage stage) const override {
+    return {gpu_dense_baseline(workload, stage)};
   }
 };
 
