@@ -9,6 +9,8 @@
 #include <string>
 
 #include "benchmarks/fused_moe/benchmark.hpp"
+#include "benchmarks/fused_moe/variants.hpp"
+#include "results/display.hpp"
 #include "tests/testing/ranks.hpp"
 
 #define MOEBENCH_NEEDS_ONE_RANK() \
@@ -28,13 +30,25 @@ inline test::Variants all_variants(const Record& record) {
   if (record.op == "layer" && test::has_four_bits(record)) {
     return test::on_gpu_or_cpu({"fused", "expand-cublas", "fused-16-bit"}, {"cpu"});
   }
-  if (record.op == "layer") return test::on_gpu_or_cpu({"fused", "unfused-cublas"}, {"cpu"});
+  if (record.op == "shared" && field_text(record.details, "shared_quant").find('4') != std::string::npos) {
+    return test::on_gpu_or_cpu({"fused", "expand-cublas"}, {"cpu"});
+  }
+  for (const char* op : {"layer", "router", "shared", "down", "up"}) {
+    if (record.op == op) return test::on_gpu_or_cpu({"fused", "unfused-cublas"}, {"cpu"});
+  }
   return test::on_gpu_or_cpu({"fused"}, {"cpu"});
 }
 
 inline void expect_all_verified(const std::string& flags) {
   SCOPED_TRACE(flags);
   test::expect_verified(run_moe(flags), all_variants);
+}
+
+inline const Variants& own_variants() {
+#if MOEBENCH_HAS_CUDA
+  if (test::device().is_gpu()) return gpu_variants();
+#endif
+  return cpu_variants();
 }
 
 inline std::string own_variant() {

@@ -72,13 +72,6 @@ class EditedWeights {
   WeightTensors source_;
 };
 
-const Variants& own_variants() {
-#if MOEBENCH_HAS_CUDA
-  if (test::device().is_gpu()) return gpu_variants();
-#endif
-  return cpu_variants();
-}
-
 std::string flaw_of(GemmProblem& problem) {
   problem.reset();
   const std::unique_ptr<Runner> runner = own_variants().gemm(problem, "");

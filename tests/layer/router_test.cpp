@@ -30,9 +30,14 @@ auto near(double value) {
 }
 
 std::vector<Layer> routers_of(std::int64_t experts, std::int64_t top_k, int groups) {
-  return {routed_by({}, experts, top_k), routed_by({.renormalize = false}, experts, top_k),
-          routed_by({RouterKind::grouped_sigmoid, true, groups, (groups + 1) / 2, 2.5}, experts, top_k),
-          routed_by({RouterKind::input_sigmoid}, experts, top_k)};
+  const int kept = (groups + 1) / 2;
+  return {routed_by({}, experts, top_k),
+          routed_by({.renormalize = false}, experts, top_k),
+          routed_by({RouterKind::grouped_sigmoid, true, groups, kept, 2.5, GroupScore::best_two, true}, experts, top_k),
+          routed_by({RouterKind::input_sigmoid}, experts, top_k),
+          routed_by({RouterKind::softmax, false, groups, kept, 16, GroupScore::best_one}, experts, top_k),
+          routed_by({RouterKind::softmax, true, groups, kept, 1, GroupScore::best_two, true}, experts, top_k),
+          routed_by({RouterKind::sqrt_softplus, true, groups, kept, 1.5, GroupScore::best_one, true}, experts, top_k)};
 }
 
 // Runs the device's router, checks it against the oracle, and returns its ids.
@@ -74,6 +79,21 @@ TEST(RouterOracle, GroupsAndBiasChooseButDoNotWeigh) {
   const Routed routed = route_exactly(layer, logits, {0, 0, 0.6F, -0.1F, 0, 0});
   EXPECT_THAT(routed.ids, ElementsAre(2, 5));
   EXPECT_THAT(routed.weights, ElementsAre(near(2.5 * 2 / 9), near(2.5 * 7 / 9)));
+}
+
+TEST(RouterOracle, GroupsRankedByTheirBestOne) {
+  // The softmax is 0.4, 0.05, 0.3 and 0.25, so the best two would keep the second group.
+  const std::vector<float> logits{std::log(8.0F), 0, std::log(6.0F), std::log(5.0F)};
+  const Layer layer = routed_by({RouterKind::softmax, false, 2, 1, 16, GroupScore::best_one}, 4, 2);
+  const Routed routed = route_exactly(layer, logits, {0, 0, 0, 0});
+  EXPECT_THAT(routed.ids, ElementsAre(0, 1));
+  EXPECT_THAT(routed.weights, ElementsAre(near(6.4), near(0.8)));
+}
+
+TEST(RouterOracle, SquareRootOfTheSoftplus) {
+  const Routed routed = route_exactly(routed_by({RouterKind::sqrt_softplus, false}, 3, 2), {0, -1, 49}, {0, 0, 0});
+  EXPECT_THAT(routed.ids, ElementsAre(2, 0));
+  EXPECT_THAT(routed.weights, ElementsAre(near(7), near(std::sqrt(std::log(2.0)))));
 }
 
 TEST(RouterOracle, Llama4TakesTheSigmoid) {
@@ -119,18 +139,26 @@ TEST(Choices, TheRouterPicksExactlyTheDrawnExperts) {
   }
 }
 
-TEST(Choices, ARouterThatIgnoresBiasOrGroupsIsCaught) {
-  const LayerWorkload workload{.layer = routers_of(256, 8, 8)[2], .tokens = 8};
-  const std::vector<float> logits = draw_logits(workload, 0, draw_choices(workload, 1), 1);
-  const Routed right = route_exactly(workload.layer, logits, draw_bias(workload));
-  const auto passes = [&](const Routed& routed) {
-    return check_routing(right, 8, routed.ids, {routed.weights.begin(), routed.weights.end()}).ok();
-  };
-  Layer ungrouped = workload.layer;
-  ungrouped.router.top_groups = 8;
-  EXPECT_TRUE(passes(right));
-  EXPECT_FALSE(passes(route_exactly(workload.layer, logits, std::vector<float>(256))));
-  EXPECT_FALSE(passes(route_exactly(ungrouped, logits, draw_bias(workload))));
+TEST(Choices, ARouterThatIgnoresBiasOrGroupsOrRanksThemOtherwiseIsCaught) {
+  for (const Layer& layer : routers_of(256, 8, 8)) {
+    if (layer.router.groups == 1) continue;
+    const LayerWorkload workload{.layer = layer, .tokens = 8};
+    const std::vector<float> logits = draw_logits(workload, 0, draw_choices(workload, 1), 1);
+    const Routed right = route_exactly(layer, logits, draw_bias(workload));
+    const auto passes = [&](const Layer& other, const std::vector<float>& bias) {
+      const Routed routed = route_exactly(other, logits, bias);
+      return check_routing(right, 8, routed.ids, {routed.weights.begin(), routed.weights.end()}).ok();
+    };
+    Layer ungrouped = layer;
+    ungrouped.router.top_groups = 8;
+    Layer ranked_otherwise = layer;
+    ranked_otherwise.router.group_score =
+        layer.router.group_score == GroupScore::best_one ? GroupScore::best_two : GroupScore::best_one;
+    EXPECT_TRUE(passes(layer, draw_bias(workload)));
+    EXPECT_EQ(passes(layer, std::vector<float>(256)), !layer.router.choice_bias);
+    EXPECT_FALSE(passes(ungrouped, draw_bias(workload)));
+    EXPECT_FALSE(passes(ranked_otherwise, draw_bias(workload)));
+  }
 }
 
 }  // namespace

@@ -27,6 +27,27 @@ __device__ __forceinline__ void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
+// Asks the L2 for the whole vectors of 16 bytes in a range. It reads nothing, so it need not wait for the previous
+// kernel. Before sm_90 it does nothing.
+__device__ __forceinline__ void prefetch_to_l2([[maybe_unused]] const void* start, [[maybe_unused]] int bytes) {
+#if __CUDA_ARCH__ >= 900
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
+  const int skipped = static_cast<int>(-address % 16);
+  const int whole = (bytes - skipped) & ~15;
+  if (whole > 0)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address + skipped), "r"(whole) : "memory");
+#endif
+}
+
+// The same, dealt in pieces to the first threads of so many blocks.
+__device__ __forceinline__ void prefetch_by_blocks(const void* start, int bytes, int blocks) {
+  constexpr int kPiece = 8192;
+  for (int at = (threadIdx.x * blocks + blockIdx.x) * kPiece; at < bytes && threadIdx.x < 32;
+       at += 32 * blocks * kPiece) {
+    prefetch_to_l2(static_cast<const char*>(start) + at, min(kPiece, bytes - at));
+  }
+}
+
 // Mbarriers are named by their shared address. They only ever wait for work of their own block or cluster.
 __device__ __forceinline__ void mbarrier_init(unsigned barrier, unsigned arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");

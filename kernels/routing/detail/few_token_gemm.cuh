@@ -33,9 +33,8 @@ class FewTokenGemm {
       : args_(args), part_(blockIdx.x / row_tiles(args)), first_row_(blockIdx.x % row_tiles(args) * kRows) {}
 
   __device__ void run(float* shared) const {
-    // A prefetch reads nothing, so it need not wait.
-    for (int k = first_k() + lane_index() % 2 * kWarpDepth / 2; k < args_.gemm.hidden; k += k_stride()) {
-      prefetch(weight_row(lane_index() / 2) + k);
+    for (int k = first_k(); threadIdx.x < kRows && k < args_.gemm.hidden; k += k_stride()) {
+      prefetch_to_l2(weight_row(threadIdx.x) + k, 2 * min(k_stride() / args_.product_parts, args_.gemm.hidden - k));
     }
     wait_for_previous_kernel();
     float sums[kGroups][4] = {};
@@ -45,7 +44,9 @@ class FewTokenGemm {
       multiply<false, 1>(sums);
     }
     publish(sums, shared);
-    for (const RouterGemm::Span& span : args_.gemm.read_later) prefetch_start(span);
+    for (const RouterGemm::Span& span : args_.gemm.read_later) {
+      prefetch_by_blocks(span.start, min(span.bytes, std::size_t{kMostPrefetchedBytes}), blocks(args_));
+    }
   }
 
   // The sum of the parts of four products, once they have come.
@@ -81,6 +82,7 @@ class FewTokenGemm {
   static constexpr int kLoadDepth = 32;  // of k in one load of a warp
   static constexpr int kWarpDepth = 128;
   static constexpr int kGroups = kMostFewTokens / 8;
+  static constexpr std::size_t kMostPrefetchedBytes = 4 << 20;  // about what comes while one block routes
   static constexpr unsigned kNegativeZero = 0x80000000U;
 
   MOEBENCH_HOST_DEVICE static int row_tiles(const RouteArgs& args) {
@@ -88,9 +90,6 @@ class FewTokenGemm {
   }
   __device__ static float* product(const RouteArgs& args, int part, std::int64_t index) {
     return static_cast<float*>(args.gemm.workspace) + part * args.tokens * args.product_pitch() + index;
-  }
-  __device__ static void prefetch(const void* address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
   }
 
   __device__ int first_k() const {
@@ -156,17 +155,6 @@ class FewTokenGemm {
         "st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(product(args_, part_, token * args_.product_pitch() + column)),
         "r"(bits == 0 ? kNegativeZero : bits)
         : "memory");
-  }
-
-  // About what the memory can deliver while one block routes.
-  __device__ void prefetch_start(const RouterGemm::Span& span) const {
-    constexpr std::size_t kMostBytes = 4 << 20;
-    constexpr unsigned kLineBytes = 128;
-    const auto end = static_cast<unsigned>(min(span.bytes, kMostBytes));
-    const unsigned stride = blocks(args_) * blockDim.x * kLineBytes;
-    for (unsigned at = (blockIdx.x * blockDim.x + threadIdx.x) * kLineBytes; at < end; at += stride) {
-      prefetch(static_cast<const char*>(span.start) + at);
-    }
   }
 
   const RouteArgs& args_;
