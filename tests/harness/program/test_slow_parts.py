@@ -66,7 +66,8 @@ class SlowParts(JobTest):
         self.assertEqual(re.findall(r"<title>ranks (\d and \d): [^<]*, slow<", page), ["1 and 3", "3 and 1"] * 2)
 
     def test_links_verifies_each_pair(self):
-        text = self.planted("links --bytes 1K --pairs next,3-0 -n 1 -w 0", code=3, BROKEN_PAIR="0-3")
+        # With SLOW_PAIR the other pairs take equally long, so noise marks none.
+        text = self.planted("links --bytes 1K --pairs next,3-0 -n 1 -w 0", code=3, BROKEN_PAIR="0-3", SLOW_PAIR="0-3")
         found = {(row["params"]["rank"], row["params"]["peer"]): row["status"] for row in self.results()["results"]}
         self.assertEqual(found, {(0, 1): "ok", (0, 3): "wrong", (1, 2): "ok", (2, 3): "ok"})
         self.assertRegex(text, r"\n  3 +WRONG +- +[\d.]+ +-\n")
