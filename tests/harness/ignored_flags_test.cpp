@@ -20,7 +20,7 @@ const std::map<std::string, std::string> kOtherValues{{"--hidden", "40"},
                                                       {"--routing", "hot-rank"},
                                                       {"--dtype", "fp16"},
                                                       {"--quant", "fp8-block"},
-                                                      {"--model", "mixtral-8x7b"},
+                                                      {"--model", "deepseek-moe"},
                                                       {"--columns", "8"},
                                                       {"--weights", "kn"},
                                                       {"--shard-of", "2"},
@@ -50,6 +50,7 @@ const std::map<std::string, std::string> kOtherValues{{"--hidden", "40"},
                                                       {"--balanced", "no"},
                                                       {"--parallel", "ep"},
                                                       {"--tune", ""},
+                                                      {"--as-shipped", ""},
                                                       {"--buckets", "2"},
                                                       {"--slots", "40"},
                                                       {"--policy", "greedy"},
@@ -66,6 +67,8 @@ const std::map<std::string, std::string> kOtherValues{{"--hidden", "40"},
                                                       {"--bytes", "8"}};
 // These need a GPU, a file or several ranks, or act on a part of the layer that depends on their value.
 const std::set<std::string> kUntried{"--tactic", "--autotune", "--dump", "--tactics", "--set", "--pairs"};
+// fused-moe refuses these without --as-shipped and a model that has such a part.
+const std::set<std::string> kOpsOfWholeBlock{"router", "shared", "down", "up"};
 
 // Everything that the records of a run will say of its cases; nothing if the flags are refused.
 std::optional<std::set<std::string>> cases_of(const Run& run) {
@@ -88,11 +91,16 @@ TEST(IgnoredFlags, AFlagGetsAWarningIfAndOnlyIfItChangesNothing) {
       plain.arguments.add("--op", op);
       // Its default sweep has one more case, which any flag of the shape leaves out.
       if (benchmark.name == "gather-scatter") plain.arguments.add("--collisions", "none");
+      if (kOpsOfWholeBlock.contains(op)) {
+        plain.arguments.add("--as-shipped");
+        plain.arguments.add("--model", "qwen1.5-moe");  // which has a shared expert
+        plain.arguments.add("--set", "latent.model_hidden=4096");
+      }
       const auto plain_cases = cases_of(plain);
-      ASSERT_TRUE(plain_cases.has_value());
+      ASSERT_TRUE(plain_cases.has_value()) << op;
       for (const Flag& flag : benchmark.flags) {
         const std::string key = flag_key(flag);
-        if (kUntried.contains(key)) continue;
+        if (kUntried.contains(key) || (flag.value.empty() && plain.arguments.has(key))) continue;
         SCOPED_TRACE(fmt::format("{} --op {} {}", benchmark.name, op, key));
         ASSERT_TRUE(kOtherValues.contains(key));
         moebench::Run run = plain;
