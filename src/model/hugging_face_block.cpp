@@ -170,6 +170,13 @@ void read_shared_experts(const Family& family, ConfigKeys& keys, Layer& layer) {
   if (shared.intermediate == 0) keys.pass_over({"shared_moe_mode", "shared_expert_combination_strategy"});
 }
 
+// In transformers this key gives biases to dense MLPs, shared experts among them, and never to the routed experts.
+void read_mlp_bias(const Family& family, ConfigKeys& keys, Layer& layer) {
+  if (!keys.boolean("expert_biases", {"mlp_bias"}).value_or(false)) return;
+  if (!family.known()) keys.assume("expert_biases", "'mlp_bias' was taken to leave the routed experts out");
+  if (layer.shared.intermediate > 0) layer.not_measured.emplace_back("the shared experts' biases");
+}
+
 // What a few models have and Layer cannot hold. The family's entry may list it already.
 void read_quirks(ConfigKeys& keys, Layer& layer) {
   const auto note = [&](const std::string& remark, std::optional<std::int64_t> count) {
@@ -191,8 +198,7 @@ void read_block(const JsonFields& model, const Family& family, ConfigKeys& keys,
   read_activation(family, keys, layer);
   read_router(family, keys, layer);
   read_shared_experts(family, keys, layer);
-  // In gpt-oss the experts have biases whatever this key says of dense layers.
-  if (keys.boolean("expert_biases", {"mlp_bias"}).value_or(false)) layer.expert_biases = true;
+  read_mlp_bias(family, keys, layer);
 }
 
 }  // namespace moebench

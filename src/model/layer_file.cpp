@@ -85,6 +85,10 @@ bool groups_fit(const Layer& layer) {
 }
 
 void refuse_groups(const Layer& layer, const std::string& origin) {
+  if (layer.router.groups == layer.experts && layer.router.group_score == GroupScore::best_two) {
+    throw InputError("{}: {} equal groups have one expert each, and so cannot be ranked by their best two", origin,
+                     layer.router.groups);
+  }
   throw InputError("{}: the router cannot take {} of {} experts from the best {} of {} equal groups", origin,
                    layer.top_k, layer.experts, layer.router.top_groups, layer.router.groups);
 }

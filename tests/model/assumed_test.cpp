@@ -46,6 +46,16 @@ TEST(Assumed, KeysThatWereNotUsedAreNamed) {
       testing::IsEmpty());
 }
 
+TEST(Assumed, MlpBiasLeavesTheRoutedExpertsWithoutBiases) {
+  const Layer known = test::layer_with(R"("model_type": "deepseek_v2", "mlp_bias": true)");
+  EXPECT_FALSE(known.expert_biases);
+  EXPECT_THAT(whole_block(known).not_measured, testing::ElementsAre("the shared experts' biases"));
+  EXPECT_THAT(known.assumed, testing::IsEmpty());
+  EXPECT_THAT(test::mixtral_with(R"("mlp_bias": true)").not_measured, testing::IsEmpty());
+  EXPECT_THAT(test::layer_with(R"("model_type": "novel", "mlp_bias": true)").assumed,
+              testing::Contains(testing::HasSubstr("'mlp_bias'")));
+}
+
 TEST(Assumed, ASavedLayerAndItsRoutedPartKeepTheList) {
   const Layer layer = test::mixtral_with(R"("router_temperature": 2)");
   ASSERT_EQ(layer.assumed.size(), 1);

@@ -107,6 +107,7 @@ TEST(Layer, BadLayersNameTheCause) {
   EXPECT_REFUSED(own_layer(R"(, "top_k": 2, "activation": "swish")"), "unknown activation 'swish'");
   EXPECT_REFUSED(own_layer(R"(, "top_k": 2, "router": {"groups": 2})"), "need \"kind\": \"grouped_sigmoid\"");
   EXPECT_REFUSED(own_layer(R"(, "top_k": 2, "router": {"kind": "grouped_sigmoid", "groups": 3})"), "3 equal groups");
+  EXPECT_REFUSED(own_layer(R"(, "top_k": 2, "router": {"kind": "grouped_sigmoid", "groups": 8})"), "one expert each");
   EXPECT_EQ(own_layer(R"(, "top_k": 2, "activation": "ReLU2")").first_gemm_width(), 32);
 }
 
