@@ -5,8 +5,11 @@
 // With `none` the shared experts are folded into the routed ones where they can be, and with `ep` they never are.
 // Unlike a benchmark's router this one adds no offset to its logits, so that other code can compute the same block.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <cstdio>
 #include <exception>
+#include <memory>
 #include <string>
 #include <vector>
 

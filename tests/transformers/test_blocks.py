@@ -42,7 +42,9 @@ class Model:
         return replace(self, keys=self.keys | keys)
 
     def config(self) -> Any:
-        return getattr(transformers, self.config_class)(hidden_size=HIDDEN, num_attention_heads=4, **self.keys)
+        return getattr(transformers, self.config_class)(
+            hidden_size=HIDDEN, num_attention_heads=4, experts_implementation="eager", **self.keys
+        )
 
     def block(self) -> Any:
         module = importlib.import_module(f"transformers.models.{self.family}.modeling_{self.family}")
