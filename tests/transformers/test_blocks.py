@@ -77,9 +77,9 @@ MODELS = {
     "DeepSeek-V3": DEEPSEEK_V3,
     "DeepSeek-V3, not renormalised": DEEPSEEK_V3.but(norm_topk_prob=False, n_shared_experts=3),
     "DeepSeek-V4": DEEPSEEK_V4,
+    "DeepSeek-V4, another clamp": DEEPSEEK_V4.but(swiglu_limit=3.0),
     "ERNIE-4.5": ERNIE,
     "gpt-oss": GPT_OSS,
-    "gpt-oss, another clamp and slope": GPT_OSS.but(swiglu_limit=3.0, swiglu_alpha=1.25),
     "Llama-4": LLAMA_4,
     "Llama-4, top 2": LLAMA_4.but(num_experts_per_tok=2),
     "Nemotron-H": NEMOTRON_H,
@@ -198,7 +198,7 @@ class BlocksTest(unittest.TestCase):
             for parallel in ("none", "ep"):
                 with self.subTest(name, parallel=parallel):
                     difference = compare(model, run_oracle(model, parallel))
-                    print(f"{name:34}{parallel:6}weights {difference.weights:.1e}  y {difference.y:.1e}")
+                    print(f"{name:32}{parallel:6}weights {difference.weights:.1e}  y {difference.y:.1e}")
                     self.assertEqual(difference.tokens_routed_otherwise, 0)
                     self.assertLess(difference.weights, TOLERANCE)
                     self.assertLess(difference.y, TOLERANCE)
@@ -221,7 +221,7 @@ class BlocksTest(unittest.TestCase):
             (QWEN3_NEXT, {"norm_topk_prob": False}),
         ):
             with self.subTest(model.family, **keys):
-                self.assertGreater(compare(model.but(**keys), run_oracle(model)).y, 100 * TOLERANCE)
+                self.assertGreater(compare(model, run_oracle(model.but(**keys))).y, 100 * TOLERANCE)
 
     def test_a_bias_left_out_on_one_side_is_noticed(self) -> None:
         for model, bias in (
