@@ -239,6 +239,48 @@ class Comparability(GateTest):
         )
 
 
+class OtherWork(GateTest):
+    def test_two_layer_files_of_one_name(self):
+        layer = {"hidden": 32, "intermediate": 16, "experts": 4, "top_k": 2}
+        for side, more in (
+            ("old", {"shared_experts": 2}),
+            ("new", {"shared_experts": 8, "latent": {"model_hidden": 64}}),
+        ):
+            model = self.write(f"{side}/b.json", layer | more)
+            flags = ["--as-shipped", "--op", "layer", "--tokens", "1", "--device", "cpu", "-n", "1", "-w", "0"]
+            self.moebench("fused-moe", "--model", model, *flags, "--json", f"{side}.json")
+        told = self.moebench("compare", "old.json", "new.json", code=5).stdout
+        self.assertRegex(told, r"Not comparable: another layer or load file .*model=b.*shared_intermediate: 32 -> 128")
+        self.assertIn("model_hidden: (unset) -> 64", told)
+
+    def test_another_layer_or_load_file_is_not_comparable(self):
+        details = {"activation": "swiglu", "routing_checksum": "00000000000000e1"}
+        base = [record(details=details)]
+        for change in ({"activation": "relu2"}, {"routing_checksum": "00000000000000e2"}, {"expert_biases": True}):
+            new = [record(details=details | change)]
+            (line,) = self.judged(base, new, code=5)["not_comparable"]
+            self.assertIn(*change, line)
+            self.assertEqual(self.results(base, new, "--force"), ["same"])
+
+    def test_a_folder_of_mixed_layers(self):
+        for night, scale in enumerate((2.5, 1.5)):
+            self.write(f"nights/{night}.json", document([record(details={"router_scale": scale})]))
+        new = self.side("new", [record(details={"router_scale": 2.5})])
+        self.assertIn("router_scale: 1.5 and 2.5 -> 2.5", self.moebench("compare", "nights", new, code=5).stdout)
+
+    def test_other_counts_are_shown_and_compared(self):
+        base = [record(wire_bytes=300, details={"active_experts": 8})]
+        judged = self.judged(base, [record(us=200, wire_bytes=100, details={"active_experts": 7})], code=1)
+        self.assertEqual(judged["not_comparable"], [])
+        self.assertRegex("; ".join(judged["changes"]), "active_experts: 8 -> 7.*wire_bytes: 300 -> 100")
+
+    def test_tactics_rounding_and_details_that_a_file_lacks_are_the_same_work(self):
+        new = [record(details={"tactic": "b", "max_over_mean": 4 / 3, "routing_checksum": "1f", "router_scale": 2})]
+        for details in ({"tactic": "a", "max_over_mean": 1.3333333, "router_scale": 2.0}, {}):
+            judged = self.judged([record(details=details)], new)
+            self.assertEqual(judged["not_comparable"] + judged["changes"], [])
+
+
 class Limits(GateTest):
     def test_later_rules_win(self):
         rules = [{"id": "*/?", "threshold_percent": "30%"}, {"id": "*/b", "threshold_percent": 1}]

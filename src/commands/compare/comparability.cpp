@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "commands/compare/other_work.hpp"
 #include "results/display.hpp"
 #include "support/text.hpp"
 
@@ -102,26 +103,39 @@ Differences context_differences(const std::vector<Run>& base, const std::vector<
   return differences;
 }
 
-void MethodDifferences::add(const Repeats& timed_base, const Repeats& timed_now) {
+void RecordDifferences::add(const Repeats& timed_base, const Repeats& timed_now) {
   constexpr std::array kMembers{std::pair{"device", &Record::device}, std::pair{"transport", &Record::transport},
                                 std::pair{"launch", &Record::launch}, std::pair{"cache", &Record::cache}};
   for (const auto& [name, member] : kMembers) {
     const ValueSet before = record_values(timed_base, member);
     const ValueSet after = record_values(timed_now, member);
     if (is_uniform(before, after)) continue;
-    Occurrences& occurrences = by_change_[change_text(name, before, after)];
+    Occurrences& occurrences = methods_[change_text(name, before, after)];
     if (occurrences.count++ == 0) occurrences.first_id = timed_now.front()->id();
+  }
+  for (const WorkChange& change : work_changes(timed_base, timed_now)) {
+    const auto side = [](const std::vector<std::string>& values) {
+      return values.empty() ? ValueSet{kUnset} : ValueSet(values.begin(), values.end());
+    };
+    Occurrences& occurrences = work_[change.key];
+    if (occurrences.count++ > 0) continue;
+    occurrences.first_id = timed_now.front()->id();
+    occurrences.first_change = change_text(change.key, side(change.base), side(change.now));
+    occurrences.blocks = change.other_input;
   }
 }
 
-std::vector<std::string> MethodDifferences::lines() const {
-  std::vector<std::string> result;
-  result.reserve(by_change_.size());
-  for (const auto& [change, occurrences] : by_change_) {
-    result.push_back(
+void RecordDifferences::add_to(Differences& differences) const {
+  for (const auto& [change, occurrences] : methods_) {
+    differences.blocking.push_back(
         fmt::format("{} in {}, such as {}", change, count_text(occurrences.count, "record"), occurrences.first_id));
   }
-  return result;
+  for (const auto& [key, occurrences] : work_) {
+    (occurrences.blocks ? differences.blocking : differences.shown)
+        .push_back(fmt::format(
+            "{} in {}, such as {} ({})", occurrences.blocks ? "another layer or load file" : "the counted work",
+            count_text(occurrences.count, "record"), occurrences.first_id, occurrences.first_change));
+  }
 }
 
 }  // namespace moebench::compare

@@ -211,18 +211,18 @@ Judgement judge(std::vector<Run> base, const std::vector<Run>& now, const GateOp
   add_cluster_notes(now, judgement);
   if (!judgement.against_itself) add_cluster_notes(base, judgement);
   apply_filters(pairs, options.filters);
-  MethodDifferences methods;
+  RecordDifferences records;
   for (const auto& [id, pair] : pairs) {
     judgement.findings.push_back(judge_id(id, pair, options, judgement.has_base, now.size()));
     const Finding& finding = judgement.findings.back();
-    if (finding.change_percent) methods.add(timed_repeats(pair.base), timed_repeats(pair.now));
+    if (finding.change_percent) records.add(timed_repeats(pair.base), timed_repeats(pair.now));
   }
   if (judgement.has_base) {
     Differences differences = context_differences(base, now);
+    records.add_to(differences);
     judgement.changes = std::move(differences.shown);
     judgement.incomparable = std::move(differences.blocking);
   }
-  for (std::string& line : methods.lines()) judgement.incomparable.push_back(std::move(line));
   if (const auto reason = why_nothing_was_judged(judgement, pairs)) {
     judgement.judged_nothing = true;
     judgement.incomparable.push_back(*reason);
