@@ -1,26 +1,11 @@
-// The least work of dispatch and combine, as pure functions of the shape and of how many messages move.
+// The least work of dispatch and combine, as pure functions of the shape and of how many messages move: one
+// per (token, expert) in low-latency mode, and one per (token, rank) in throughput mode.
 #pragma once
 
-#include <algorithm>
-
+#include "cost/traffic.hpp"
 #include "kernels/dispatch/layout.hpp"
-#include "roofline/cost.hpp"
 
 namespace moebench {
-
-// Dispatch messages of one rank in one direction: one per (token, expert) in low-latency mode, and one per
-// (token, rank) in throughput mode. They may be expected values.
-struct MessageCounts {
-  double all = 0;
-  double off_rank = 0;
-  double off_node = 0;  // part of off_rank
-};
-
-struct RankTraffic {
-  double tokens = 0;
-  MessageCounts sent;
-  MessageCounts received;
-};
 
 // The row, its scales and its origin, and in throughput mode its ids and weights.
 inline double dispatch_message_bytes(const kernels::ExchangeShape& shape) {
@@ -34,11 +19,18 @@ inline double combine_message_bytes(const kernels::ExchangeShape& shape) {
 
 // Either operator touches each token's row and choices once, and each received row once.
 inline Cost exchange_cost(const kernels::ExchangeShape& shape, const RankTraffic& traffic, double message_bytes) {
-  Cost cost;
+  Cost cost = wire_cost(traffic.least, message_bytes, 0);
   cost.hbm_bytes = traffic.tokens * (2.0 * shape.hidden + 4.0 * shape.top_k) + traffic.received.all * message_bytes;
-  cost.wire_bytes = std::max(traffic.sent.off_rank, traffic.received.off_rank) * message_bytes;
-  cost.network_bytes = std::max(traffic.sent.off_node, traffic.received.off_node) * message_bytes;
   return cost;
+}
+
+// The traffic if no rank relays, so that every message for another node crosses the network on its ranks' own adapters.
+inline RankTraffic sent_straight(RankTraffic traffic) {
+  const MessageCounts& sent = traffic.sent;
+  const MessageCounts& received = traffic.received;
+  traffic.least = {.link = {sent.off_rank - sent.off_node, received.off_rank - received.off_node},
+                   .network = {sent.off_node, received.off_node}};
+  return traffic;
 }
 
 inline Cost dispatch_cost(const kernels::ExchangeShape& shape, const RankTraffic& traffic) {
@@ -53,7 +45,10 @@ inline Cost combine_cost(const kernels::ExchangeShape& shape, const RankTraffic&
 inline Cost round_trip_cost(const kernels::ExchangeShape& shape, const RankTraffic& traffic) {
   const Cost out = dispatch_cost(shape, traffic);
   const Cost back = combine_cost(shape, traffic);
-  return {0, out.hbm_bytes + back.hbm_bytes, out.wire_bytes + back.wire_bytes, out.network_bytes + back.network_bytes};
+  return {.hbm_bytes = out.hbm_bytes + back.hbm_bytes,
+          .wire_bytes = out.wire_bytes + back.wire_bytes,
+          .network_bytes = out.network_bytes + back.network_bytes,
+          .either_bytes = out.either_bytes + back.either_bytes};
 }
 
 }  // namespace moebench

@@ -1,6 +1,6 @@
 #include "cost/layer.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "kernels/common/arithmetic.hpp"
 
@@ -79,16 +79,6 @@ double own_token_bytes(const Layer& layer, const Work& work) {
   return kActivationBytes * work.routed_tokens * static_cast<double>(layer.model_hidden());
 }
 
-void count_row(std::vector<RankLoad>& loads, const std::vector<int>& node, std::int64_t source, std::int64_t owner) {
-  loads[owner].work.rows += 1;
-  if (owner == source) return;
-  loads[source].traffic.sent += 1;
-  loads[owner].traffic.received += 1;
-  if (node[owner] == node[source]) return;
-  loads[source].traffic.sent_across_nodes += 1;
-  loads[owner].traffic.received_across_nodes += 1;
-}
-
 std::vector<RankLoad> count_by_expert_owner(const Layer& layer, const std::vector<std::int32_t>& ids,
                                             const std::vector<int>& node) {
   const auto ranks = static_cast<std::int64_t>(node.size());
@@ -97,18 +87,24 @@ std::vector<RankLoad> count_by_expert_owner(const Layer& layer, const std::vecto
   std::vector<RankLoad> loads(node.size());
   std::vector<bool> active(layer.experts);
   std::vector<std::int64_t> last_token(node.size(), -1);
-  for (std::int64_t pair = 0; pair < tokens.total * layer.top_k; ++pair) {
-    if (ids[pair] < 0) continue;
-    const std::int64_t token = pair / layer.top_k;
-    const std::int64_t owner = experts.owner(ids[pair]);
-    loads[owner].work.pairs += 1;
-    if (!active[ids[pair]]) loads[owner].work.active_experts += 1;
-    active[ids[pair]] = true;
-    if (last_token[owner] != token) count_row(loads, node, tokens.owner(token), owner);
-    last_token[owner] = token;
+  TrafficCounter counter(node);
+  for (std::int64_t token = 0; token < tokens.total; ++token) {
+    counter.add_token(static_cast<int>(tokens.owner(token)));
+    for (std::int64_t choice = 0; choice < layer.top_k; ++choice) {
+      const std::int32_t expert = ids[token * layer.top_k + choice];
+      if (expert < 0) continue;
+      const std::int64_t owner = experts.owner(expert);
+      loads[owner].work.pairs += 1;
+      if (!active[expert]) loads[owner].work.active_experts += 1;
+      active[expert] = true;
+      if (std::exchange(last_token[owner], token) != token) counter.add_message(static_cast<int>(owner));
+    }
   }
+  const std::vector<RankTraffic> traffic = counter.traffic();
   for (std::int64_t rank = 0; rank < ranks; ++rank) {
-    loads[rank].work.routed_tokens = static_cast<double>(tokens.count(rank));
+    loads[rank].work.routed_tokens = traffic[rank].tokens;
+    loads[rank].work.rows = traffic[rank].received.all;
+    loads[rank].traffic = traffic[rank].least;
   }
   return loads;
 }
@@ -213,14 +209,8 @@ Cost expert_parallel_cost(const Layer& layer, const Work& work, const RowTraffic
   // Only the rank's own tokens must be read from its HBM and written there; the others' arrive and leave by wire.
   Work own = work;
   own.rows = work.routed_tokens;
-  Cost cost = layer_cost(layer, own);
-  // Each direction carries one of the two counts in dispatch and the other in combine.
-  const auto fuller_direction = [&](double sent, double received) {
-    const double out = operand_bytes(layer, static_cast<double>(layer.hidden));
-    return std::max(sent * out + received * row_bytes(layer), received * out + sent * row_bytes(layer));
-  };
-  cost.wire_bytes = fuller_direction(traffic.sent, traffic.received);
-  cost.network_bytes = fuller_direction(traffic.sent_across_nodes, traffic.received_across_nodes);
+  Cost cost = wire_cost(traffic, operand_bytes(layer, static_cast<double>(layer.hidden)), row_bytes(layer));
+  add(cost, layer_cost(layer, own));
   return cost;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "cost/traffic.hpp"
 #include "model/layer.hpp"
 #include "roofline/cost.hpp"
 
@@ -59,15 +60,7 @@ std::int64_t allreduce_columns(const Layer& layer);
 // The layer, then an allreduce of those columns among `ranks` ranks on `nodes` nodes.
 Cost tensor_parallel_cost(const Layer& layer, const Work& work, int ranks, int nodes);
 
-// Token rows that dispatch moves between a rank and the others, one per (token, other rank that has one of its
-// experts). Combine moves as many back.
-struct RowTraffic {
-  double sent = 0;
-  double received = 0;
-  double sent_across_nodes = 0;
-  double received_across_nodes = 0;
-};
-// Dispatch, the layer and combine.
+// Dispatch in throughput mode, the layer and combine.
 Cost expert_parallel_cost(const Layer& layer, const Work& work, const RowTraffic& traffic);
 
 struct RankLoad {

@@ -1,5 +1,8 @@
 #include "cost/reduction.hpp"
 
+#include <algorithm>
+#include <set>
+
 namespace moebench {
 
 double bus_factor(Reduction reduction, int ranks) {
@@ -13,6 +16,19 @@ Cost reduction_cost(Reduction reduction, double bytes, int ranks, int nodes, boo
   cost.wire_bytes = bytes * bus_factor(reduction, ranks);
   cost.network_bytes = slice * nodes * bus_factor(reduction, nodes);
   return cost;
+}
+
+Cost allreduce_in_switch(Cost cost, double bytes) {
+  cost.wire_bytes = std::min(cost.wire_bytes, bytes + cost.network_bytes);
+  return cost;
+}
+
+std::optional<double> allreduce_in_switch_us(std::vector<Cost> rank_costs, double bytes, const Hardware& hardware,
+                                             const Placement& placement) {
+  const auto gpus = std::ssize(std::set(placement.gpu.begin(), placement.gpu.end()));
+  if (!hardware.switch_reduces || !placement.nvlink || gpus <= placement.nodes()) return std::nullopt;
+  for (Cost& cost : rank_costs) cost = allreduce_in_switch(cost, bytes);
+  return speed_of_light(rank_costs, hardware, placement).us;
 }
 
 }  // namespace moebench

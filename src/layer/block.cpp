@@ -1,20 +1,12 @@
 #include "layer/block.hpp"
 
+#include "model/folding.hpp"
 #include "oracle/source.hpp"
 
 namespace moebench {
 
 int folded_experts(const LayerWorkload& workload) {
-  const Layer& layer = workload.layer;
-  const std::int64_t count = layer.shared.intermediate / layer.intermediate;
-  const int group = layer.quant.block_columns;
-  const bool alike = layer.shared.quant == layer.quant && count * layer.intermediate == layer.shared.intermediate &&
-                     (count == 1 || group == WeightFormat::kWhole || layer.intermediate % group == 0);
-  // Shared experts have no biases, see the whole of x, and have a gate that scales their output.
-  const bool plain =
-      !layer.expert_biases && layer.latent.model_hidden == 0 && !(layer.shared.gated && workload.scales_input());
-  const bool fits = layer.top_k + count <= kMaxTopK && layer.experts + count <= kMaxExperts;
-  return alike && plain && fits && workload.parallel != Parallel::ep ? static_cast<int>(count) : 0;
+  return workload.parallel == Parallel::ep ? 0 : foldable_experts(workload.layer);
 }
 
 LayerWorkload expert_workload(const LayerWorkload& workload) {

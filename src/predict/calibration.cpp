@@ -6,6 +6,7 @@
 
 #include "results/derived.hpp"
 #include "results/display.hpp"
+#include "results/other_limits.hpp"
 #include "support/text.hpp"
 
 namespace moebench::predict {
@@ -34,7 +35,13 @@ bool computes_in_fp8(const Record& record) {
 Measurement measurement_of(const Record& record, const Fields& ceilings) {
   Measurement measured{record.case_id(), record.op, record.bound, record.sol_us, record.time_us.median};
   if (times_a_transfer(record)) {
-    if (field_text(record.params, "mode") == "low-latency") measured.stage = "ll-" + record.op;
+    const std::optional<double> straight_us = parse_number(field_text(record.details, kSolStraight));
+    if (field_text(record.params, "mode") == "low-latency") {
+      measured.stage = "ll-" + record.op;
+      measured.sol_us = straight_us.value_or(record.sol_us);
+    } else {
+      measured.relayed = straight_us.has_value();
+    }
     measured.bound = record.nodes > 1 ? "network" : "link";
     return measured;
   }
@@ -60,7 +67,7 @@ GpuTimes least_times_of(const Measurement& measured) {
 // Least squares on the relative error, so that short cases count as much as long ones. With x = 1 / time and
 // y = sol / time, it minimises the sum of (fixed x + slope y - 1)^2, for fixed >= 0 and slope >= 1.
 Fit fit_line(const std::vector<Measurement>& points) {
-  Fit fit{.cases = points.size(), .least_sol_us = points.front().sol_us};
+  Fit fit{.cases = points.size(), .least_sol_us = points.front().sol_us, .relayed = points.front().relayed};
   double x = 0;
   double y = 0;
   double xx = 0;
@@ -124,7 +131,7 @@ using ErrorsByStage = std::map<std::string, std::vector<double>>;
 void add_errors(const Calibration& calibration, const std::vector<Measurement>& cases, ErrorsByStage& errors) {
   for (const Measurement& measured : cases) {
     const std::optional<Fit> fit = calibration.fit(measured.stage, measured.bound);
-    if (!fit) continue;
+    if (!fit || fit->relayed != measured.relayed) continue;
     const std::optional<Speed> speed = calibration.speed(measured.stage);
     const double us = speed ? speed->time_us(least_times_of(measured)) : fit->time_us(measured.sol_us);
     errors[measured.stage].push_back(100 * std::abs(us / measured.us - 1));
@@ -182,7 +189,10 @@ Calibration::Calibration(std::vector<Measurement> measurements) : measurements_(
     if (on_one_gpu(measured)) gpu_stages[measured.stage].push_back(measured);
   }
   for (const auto& [stage, points] : gpu_stages) speeds_[stage] = fit_speed(points);
-  for (const auto& [key, points] : groups) {
+  for (auto& [key, points] : groups) {
+    if (std::ranges::any_of(points, &Measurement::relayed)) {
+      std::erase_if(points, [](const Measurement& point) { return !point.relayed; });
+    }
     Fit& fit = fits_[key] = fit_line(points);
     if (!on_one_gpu(points.front())) continue;
     const Speed& both = speeds_.at(key.first);

@@ -23,6 +23,9 @@ struct Measurement {
   double us = 0;
   double other_us = 0;      // on one GPU: the least time under the limit that does not bind
   bool as_shipped = false;  // a stage of a whole block
+  // Throughput mode on several nodes, with a token sent once to a node. The sol_us of any other exchange is that of
+  // messages sent straight, since its time follows their number.
+  bool relayed = false;
 };
 
 // The cases that time a stage on GPUs of their own. Ranks that share a GPU say nothing about links.
@@ -38,6 +41,7 @@ struct Fit {
   std::size_t cases = 0;
   double least_sol_us = 0;
   double most_sol_us = 0;
+  bool relayed = false;  // as its measurements
 
   double time_us(double sol_us) const { return fixed_us + sol_us / efficiency; }
   // Whether that is more than four times beyond what was measured.
@@ -58,6 +62,7 @@ class Calibration {
   using Fits = std::map<std::pair<std::string, std::string>, Fit>;  // by stage and bound
 
   Calibration() = default;
+  // A stage that has relayed measurements is fitted to those alone.
   explicit Calibration(std::vector<Measurement> measurements);
 
   const Fits& fits() const { return fits_; }

@@ -96,12 +96,8 @@ double Fabric::gather_and_scatter_us(double bytes, int group) const {
 }
 
 Cost Fabric::least_allreduce(double bytes, int group) const {
-  Cost cost = reduction_cost(Reduction::allreduce, bytes, group, domains_of(group));
-  // A switch that adds takes each rank's array once, and returns the sum once.
-  if (hardware_.switch_reduces && placement_.nvlink && domain_ > 1) {
-    cost.wire_bytes = std::min(cost.wire_bytes, bytes + cost.network_bytes);
-  }
-  return cost;
+  const Cost cost = reduction_cost(Reduction::allreduce, bytes, group, domains_of(group));
+  return hardware_.switch_reduces && placement_.nvlink && domain_ > 1 ? allreduce_in_switch(cost, bytes) : cost;
 }
 
 double Fabric::exchange_us(ExchangeStep step, const kernels::ExchangeShape& shape,

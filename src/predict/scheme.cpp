@@ -41,7 +41,7 @@ void time_transfer(StageTime& time, const Transfer& transfer, const Setup& setup
   const std::optional<Fit> fit =
       setup.calibration.fit(transfer.measured_as, transfer.uses_network ? "network" : "link");
   if (!fit) return;
-  const double sol_us = least_time(transfer.ranks, setup.hardware, fabric).sol_us;
+  const double sol_us = fit->relayed ? time.sol_us : least_time(transfer.ranks, setup.hardware, fabric).sol_us;
   time.us = fit->time_us(sol_us);
   time.basis = fit->extrapolates(sol_us) ? Basis::extrapolated : Basis::calibrated;
 }

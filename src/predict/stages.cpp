@@ -5,6 +5,7 @@
 
 #include "cost/layer.hpp"
 #include "cost/reduction.hpp"
+#include "model/folding.hpp"
 
 namespace moebench::predict {
 namespace {
@@ -50,7 +51,7 @@ class LayerCounter {
     add_stage("gemm1", Stage::gemm1);
     add_stage("gemm2", Stage::gemm2);
     if (!by_expert()) add_stage("sum", Stage::sum);
-    add_stage("shared", Stage::shared);
+    if (folded_experts() == 0) add_stage("shared", Stage::shared);
     // Only a projection without a norm can take a rank's partial sums.
     const bool projects_last = layout_.ep > 1 || layer_.latent.norm;
     if (!projects_last) add_stage("up", Stage::up);
@@ -63,6 +64,10 @@ class LayerCounter {
 
  private:
   bool by_expert() const { return layout_.ep > 1 && exchange_.low_latency; }
+  // Only where a rank has all tokens.
+  int folded_experts() const {
+    return layout_.ep == 1 && has_stage(layer_, Stage::shared) ? foldable_experts(layer_) : 0;
+  }
   std::int64_t columns_of(const Layer& layer, int rank) const {
     return share_of(layer, Parallel::tp, rank % layout_.tp, layout_.tp).columns;
   }
@@ -70,7 +75,12 @@ class LayerCounter {
   void add_stage(const char* name, Stage stage) {
     if (!has_stage(layer_, stage)) return;
     work_.stages.push_back({name});
-    for (const Work& own : ranks_) work_.stages.back().ranks.push_back(stage_cost(layer_, stage, own));
+    const int folded = folded_experts();
+    for (Work own : ranks_) {
+      own.pairs += folded * own.routed_tokens;
+      own.active_experts += folded;
+      work_.stages.back().ranks.push_back(stage_cost(layer_, stage, own));
+    }
   }
 
   void add_exchange(const std::string& name, ExchangeStep step) {
@@ -78,25 +88,23 @@ class LayerCounter {
     Transfer transfer{fabric_->exchange_us(step, shape_, traffic_), exchange_.low_latency ? "ll-" + name : name,
                       fabric_->placement().nodes() > 1};
     for (const Traffic& own : traffic_) {
-      stage.ranks.push_back(least_exchange(step, shape_, own));
-      transfer.ranks.push_back(exchange_cost(shape_, own.direct, message_bytes(step, shape_)));
+      stage.ranks.push_back(exchange_cost(shape_, own.counted, message_bytes(step, shape_)));
+      transfer.ranks.push_back(exchange_cost(shape_, sent_straight(own.counted), message_bytes(step, shape_)));
     }
     stage.transfer = std::move(transfer);
     work_.stages.push_back(std::move(stage));
   }
 
-  // What a rank sends in dispatch comes back in combine, so each direction carries one count of each.
   void add_exchange_to_whole() {
     const bool as_fused_moe = !exchange_.low_latency && !exchange_.fp8;
     const double out = as_fused_moe ? static_cast<double>(layer_.quant.activation_row_bytes(layer_.hidden))
                                     : dispatch_message_bytes(shape_);
     const double back = combine_message_bytes(shape_);
-    const auto fuller_direction = [&](const Flow& flow) {
-      return std::max(flow.sent * out + flow.received * back, flow.received * out + flow.sent * back);
-    };
     for (std::size_t rank = 0; rank < traffic_.size(); ++rank) {
-      work_.whole[rank].wire_bytes = fuller_direction(traffic_[rank].least_wire);
-      work_.whole[rank].network_bytes = fuller_direction(traffic_[rank].least_network);
+      const Cost both = wire_cost(traffic_[rank].counted.least, out, back);
+      work_.whole[rank].wire_bytes = both.wire_bytes;
+      work_.whole[rank].network_bytes = both.network_bytes;
+      work_.whole[rank].either_bytes = both.either_bytes;
     }
   }
 

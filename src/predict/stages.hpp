@@ -22,7 +22,7 @@ struct Transfer {
   double likely_us = 0;
   std::string measured_as;  // the stage of a calibration that stands for it
   bool uses_network = false;
-  std::vector<Cost> ranks;  // as the benchmark that measures it counts them
+  std::vector<Cost> ranks;  // what a fit scales: an allreduce as its benchmark counts it, an exchange sent straight
 };
 
 struct StageWork {

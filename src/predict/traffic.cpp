@@ -8,32 +8,24 @@
 namespace moebench::predict {
 namespace {
 
-class TrafficCounter {
+// Follows each message along the way that a good library sends it.
+class RouteCounter {
  public:
-  TrafficCounter(int ranks, int domain, bool relays)
+  RouteCounter(int ranks, int domain, bool relays)
       : ranks_(ranks),
         domain_(domain),
         relays_(relays),
         last_token_(ceil_div(ranks, domain), -1),
-        crossings_(last_token_.size()) {}
+        counter_(Placement::regular(ranks, domain).node) {}
 
-  void add_token(int source) { ranks_[source].direct.tokens += 1; }
+  void add_token(int source) { counter_.add_token(source); }
 
   void add_message(int token, int source, int target) {
-    const bool far = source / domain_ != target / domain_;
-    for (MessageCounts* counts : {&ranks_[source].direct.sent, &ranks_[target].direct.received}) {
-      counts->all += 1;
-      counts->off_rank += target != source ? 1 : 0;
-      counts->off_node += far ? 1 : 0;
-    }
+    counter_.add_message(target);
     int last_hop = source;
-    if (far) {
+    if (source / domain_ != target / domain_) {
       last_hop = relays_ ? first_of(target) + source % domain_ % size_of(target) : target;
       const bool is_first = std::exchange(last_token_[target / domain_], token) != token;
-      if (is_first) {
-        crossings_[source / domain_].sent += 1;
-        crossings_[target / domain_].received += 1;
-      }
       if (is_first || !relays_) {
         ranks_[source].network.sent += 1;
         ranks_[last_hop].network.received += 1;
@@ -45,13 +37,8 @@ class TrafficCounter {
   }
 
   std::vector<Traffic> finish() && {
-    for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-      Traffic& own = ranks_[rank];
-      own.least_wire = {own.direct.sent.off_rank - own.direct.sent.off_node + own.network.sent,
-                        own.direct.received.off_rank};
-      const Flow& of_domain = crossings_[rank / domain_];
-      own.least_network = {of_domain.sent / size_of(rank), of_domain.received / size_of(rank)};
-    }
+    const std::vector<RankTraffic> counted = counter_.traffic();
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) ranks_[rank].counted = counted[rank];
     return std::move(ranks_);
   }
 
@@ -64,7 +51,7 @@ class TrafficCounter {
   int domain_;
   bool relays_;
   std::vector<int> last_token_;  // that went to each domain
-  std::vector<Flow> crossings_;  // of each domain, with one for a token and another domain that it goes to
+  TrafficCounter counter_;
 };
 
 }  // namespace
@@ -77,7 +64,7 @@ double message_bytes(ExchangeStep step, const kernels::ExchangeShape& shape) {
 std::vector<Traffic> count_traffic(const kernels::ExchangeShape& shape, const std::vector<std::int32_t>& ids,
                                    Layout layout, int domain) {
   const EvenSplit<int> tokens{static_cast<int>(ids.size()) / shape.top_k, layout.ep};
-  TrafficCounter counter(layout.ranks(), domain, !shape.low_latency());
+  RouteCounter counter(layout.ranks(), domain, !shape.low_latency());
   std::vector<int> last_token(shape.bins(), -1);
   for (int token = 0; token < tokens.total; ++token) {
     const int place = token % layout.tp;
@@ -90,14 +77,6 @@ std::vector<Traffic> count_traffic(const kernels::ExchangeShape& shape, const st
     }
   }
   return std::move(counter).finish();
-}
-
-Cost least_exchange(ExchangeStep step, const kernels::ExchangeShape& shape, const Traffic& traffic) {
-  const double bytes = message_bytes(step, shape);
-  Cost cost = exchange_cost(shape, traffic.direct, bytes);
-  cost.wire_bytes = std::max(traffic.least_wire.sent, traffic.least_wire.received) * bytes;
-  cost.network_bytes = std::max(traffic.least_network.sent, traffic.least_network.received) * bytes;
-  return cost;
 }
 
 }  // namespace moebench::predict

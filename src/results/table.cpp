@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "results/display.hpp"
+#include "results/other_limits.hpp"
 #include "results/table_columns.hpp"
 #include "support/text.hpp"
 
@@ -65,6 +66,10 @@ std::string row_marks(const Record& record) {
   if (find_field(record.details, "throttling") != nullptr) marks += " [throttled]";
   if (const Value* error = find_field(record.details, "fp8_relative_error")) {
     marks += fmt::format(" [fp8 error {}]", printable(detail_text("", *error)));
+  }
+  const std::optional<double> in_switch_us = parse_number(field_text(record.details, kSolInSwitch));
+  if (in_switch_us && *in_switch_us < record.sol_us && record.time_us.median < record.sol_us) {
+    marks += fmt::format(" [{:.1f}% if the switch adds]", 100 * *in_switch_us / record.time_us.median);
   }
   return marks;
 }

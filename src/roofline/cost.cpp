@@ -19,6 +19,7 @@ void add_cost(Cost& sum, const Cost& cost) {
   sum.hbm_bytes += cost.hbm_bytes;
   sum.wire_bytes += cost.wire_bytes;
   sum.network_bytes += cost.network_bytes;
+  sum.either_bytes += cost.either_bytes;
   sum.host_bytes += cost.host_bytes;
   sum.fp8_flops += cost.fp8_flops;
 }
@@ -99,9 +100,14 @@ SpeedOfLight speed_of_light(const std::vector<Cost>& rank_costs, const Hardware&
       limit("hbm", cost.wire_bytes, hardware.hbm_gbps);
       continue;
     }
-    limit("link", (cost.wire_bytes - cost.network_bytes) * share_leaving_gpu(work, placement),
-          link_gbps_of(work, hardware, placement));
+    const double link_gbps = link_gbps_of(work, hardware, placement);
+    const double leaving = share_leaving_gpu(work, placement);
+    const double in_node_bytes = cost.wire_bytes - cost.network_bytes;
+    limit("link", (in_node_bytes - cost.either_bytes) * leaving, link_gbps);
     limit("network", cost.network_bytes, hardware.network_gbps);
+    if (cost.either_bytes > 0 && link_gbps > 0 && hardware.network_gbps > 0) {
+      limit("link", in_node_bytes * leaving + cost.network_bytes, link_gbps + hardware.network_gbps);
+    }
   }
   return slowest;
 }

@@ -16,6 +16,7 @@ struct Cost {
   double network_bytes = 0;  // the part of wire_bytes that crosses nodes
   double host_bytes = 0;     // between host memory and the GPU
   double fp8_flops = 0;      // the part of flops that runs at the fp8 rate
+  double either_bytes = 0;   // the part of wire_bytes, beside network_bytes, that may take the link or the network
 
   bool operator==(const Cost&) const = default;
 };

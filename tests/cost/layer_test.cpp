@@ -47,6 +47,15 @@ TEST(MoeCost, ATokenTravelsOnceToARank) {
   }
 }
 
+TEST(MoeCost, ATokenTravelsOnceToANode) {
+  // Each token chooses both ranks of the other node. A row goes out and one comes back on each rank's adapter.
+  for (const RankLoad& load : count_loads(kCosted, Parallel::ep, {2, 3, 2, 3, 0, 1, 0, 1}, {0, 0, 1, 1})) {
+    const Cost cost = expert_parallel_cost(kCosted, load.work, load.traffic);
+    EXPECT_EQ(cost.network_bytes, 2 * 2000);
+    EXPECT_EQ(cost.wire_bytes, 3 * 2000);
+  }
+}
+
 TEST(MoeCost, TensorParallelismSplitsTheWorkAndReducesTheOutput) {
   const Work whole = count_loads(kCosted, Parallel::none, {0, 1}, {0}).front().work;
   const Work part = count_loads(kCosted, Parallel::tp, {0, 1}, {0, 0, 0, 0}).back().work;

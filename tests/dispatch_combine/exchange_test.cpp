@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "benchmarks/dispatch_combine/cases.hpp"
 #include "benchmarks/dispatch_combine/problem.hpp"
 #include "tests/testing/ranks.hpp"
 
@@ -41,11 +42,31 @@ TEST(ExchangeSizes, TrafficCountsEachDestinationOnce) {
   EXPECT_THAT(traffic[1].received, testing::FieldsAre(2, 2, 0));
   const Cost cost = dispatch_cost(workload.shape, traffic[0]);
   EXPECT_EQ(cost.hbm_bytes, 2 * (16 + 12) + 32);
-  EXPECT_EQ(cost.wire_bytes, 3 * 32);
-  EXPECT_EQ(cost.network_bytes, 32);
+  EXPECT_EQ(cost.wire_bytes, 2.5 * 32);
+  EXPECT_EQ(cost.network_bytes, 0.5 * 32);  // the node has two adapters
+  EXPECT_EQ(dispatch_cost(workload.shape, Deliveries(workload, 0).traffic({0, 0, 0})[0]).wire_bytes, 3 * 32);
+  // Both tokens cross once, although the first has two experts in the other node.
+  EXPECT_EQ(dispatch_cost(workload.shape, Deliveries(workload, 0).traffic({0, 1, 1})[0]).network_bytes, 2 * 32);
 
   workload.shape.mode = ExchangeMode::throughput;
   EXPECT_THAT(Deliveries(workload, 0).traffic({0, 0, 1})[0].sent, testing::FieldsAre(3, 2, 1));
+}
+
+TEST(ExchangeSizes, BetweenNodesARecordAlsoHasTheLimitOfStraightMessages) {
+  // One token of rank 0 has two experts on each rank of the other node. A message is 32 bytes.
+  const auto ids = [](int /*rank*/, int tokens, std::uint64_t /*seed*/) {
+    return tokens == 0 ? std::vector<std::int32_t>{} : std::vector<std::int32_t>{4, 5, 6, 7};
+  };
+  const ExchangeWorkload workload{{ExchangeMode::low_latency, DType::bf16, false, 8, 8, 4, 1, 4}, {1, 0, 0, 0}, ids};
+  const Hardware hardware{.nvlink_gbps = 1, .network_gbps = 0.001};
+  const Placement placement = Placement::regular(4, 2);
+  const Arguments arguments;
+  const Case made = make_exchange_case({.arguments = arguments, .node_of_rank = placement.node}, workload,
+                                       Deliveries(workload, 0), ExchangeOp::dispatch, ExchangePhase::whole);
+  EXPECT_DOUBLE_EQ(speed_of_light(made.costs, hardware, placement).us, 32 / 2.0);
+  std::vector<Record> records(1);
+  made.annotate(records, hardware, placement);
+  EXPECT_THAT(records[0].details, testing::Contains(testing::Pair("sol_straight_us", Value(4 * 32.0))));
 }
 
 struct BadDispatch {

@@ -77,6 +77,29 @@ TEST(Calibration, TellsModesAndNodesApart) {
   EXPECT_EQ(measurements[0].stage + " " + measurements[0].bound, "ll-dispatch network");
 }
 
+TEST(Calibration, AnExchangeIsFittedToTheMessagesThatItSent) {
+  const auto measured = [](const char* mode, bool has_both_limits, double us) {
+    Record dispatch{.benchmark = "dispatch-combine",
+                    .op = "dispatch",
+                    .params = {{"mode", std::string(mode)}, {"tokens", us}},
+                    .ranks = 16,
+                    .nodes = 2,
+                    .device = "gpu"};
+    dispatch.sol_us = 10;
+    dispatch.time_us.median = us;
+    if (has_both_limits) dispatch.details = {{"sol_straight_us", 40.0}};
+    return measurements_of({.results = {dispatch}}).at(0);
+  };
+  EXPECT_EQ(measured("low-latency", true, 50).sol_us, 40);
+  EXPECT_EQ(measured("low-latency", false, 50).sol_us, 10);
+  const Measurement relayed = measured("throughput", true, 20);
+  const Measurement straight = measured("throughput", false, 30);
+  EXPECT_FALSE(Calibration({straight}).fits().at({"dispatch", "network"}).relayed);
+  const Calibration both({straight, relayed});
+  EXPECT_DOUBLE_EQ(both.fits().at({"dispatch", "network"}).time_us(10), 20);
+  EXPECT_TRUE(Calibration({relayed}).error_on({straight}).empty());
+}
+
 Record stage_record(const std::string& op, bool as_shipped, double us) {
   Record record{.benchmark = "fused-moe", .op = op, .params = {{"quant", std::string("fp8-block")}}, .device = "gpu"};
   if (as_shipped) record.params.emplace_back("as_shipped", true);

@@ -7,6 +7,7 @@
 
 #include "predict/scheme.hpp"
 #include "results/derived.hpp"
+#include "support/random.hpp"
 #include "support/text.hpp"
 #include "tests/support/helpers.hpp"
 
@@ -22,14 +23,14 @@ std::vector<Traffic> one_token(ExchangeMode mode) {
 
 TEST(Traffic, ATokenCrossesTheNetworkOnceForEachDomain) {
   const std::vector<Traffic> ranks = one_token(ExchangeMode::throughput);
-  EXPECT_EQ(ranks[0].direct.sent.off_node, 2);
+  EXPECT_EQ(ranks[0].counted.sent.off_node, 2);
   EXPECT_EQ(ranks[0].network.sent, 1);
   EXPECT_EQ(ranks[0].link.sent, 1);
   EXPECT_EQ(ranks[2].network.received, 1);
   EXPECT_EQ(ranks[2].link.sent, 1);
   EXPECT_EQ(ranks[3].link.received, 1);
   EXPECT_EQ(ranks[3].network.received, 0);
-  EXPECT_EQ(ranks[3].least_network.received, 0.5);
+  EXPECT_EQ(ranks[3].counted.least.network.received, 0.5);
 }
 
 TEST(Traffic, LowLatencyMessagesAreNotRelayed) {
@@ -37,7 +38,7 @@ TEST(Traffic, LowLatencyMessagesAreNotRelayed) {
   EXPECT_EQ(ranks[0].network.sent, 2);
   EXPECT_EQ(ranks[3].network.received, 1);
   EXPECT_EQ(ranks[2].link.sent, 0);
-  EXPECT_EQ(ranks[0].least_network.sent, 0.5);
+  EXPECT_EQ(ranks[0].counted.least.network.sent, 0.5);
 }
 
 TEST(Traffic, TheRanksOfAGroupShareItsTokens) {
@@ -47,6 +48,30 @@ TEST(Traffic, TheRanksOfAGroupShareItsTokens) {
   for (const int rank : {0, 1}) {
     EXPECT_EQ(ranks[rank].network.sent, 1);
     EXPECT_EQ(ranks[rank + 2].network.received, 1);
+  }
+}
+
+TEST(Traffic, NeitherRelayingNorSendingStraightBeatsTheSpeedOfLight) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const auto pick = [&](int key, int most) { return 1 + static_cast<int>(random_bits(seed, key) % most); };
+    const int ranks = 1 + pick(0, 11);
+    const int domain = pick(1, 5);
+    const kernels::ExchangeShape shape{.mode = seed % 2 == 0 ? ExchangeMode::throughput : ExchangeMode::low_latency,
+                                       .hidden = 8,
+                                       .experts = 24,
+                                       .top_k = pick(2, 8),
+                                       .ranks = ranks};
+    const Hardware hardware{.nvlink_gbps = 50.0 * pick(3, 9), .network_gbps = 50};
+    std::vector<Cost> least;
+    std::vector<Cost> routed;
+    for (const Traffic& own :
+         count_traffic(shape, draw_expert_ids({}, {pick(4, 20), 24, shape.top_k, ranks}, seed), {1, ranks}, domain)) {
+      least.push_back(wire_cost(own.counted.least, 1, 0));
+      routed.push_back(wire_cost({own.link, own.network}, 1, 0));
+    }
+    const Placement placement = Placement::regular(ranks, domain);
+    EXPECT_LE(speed_of_light(least, hardware, placement).us, 1.000001 * speed_of_light(routed, hardware, placement).us)
+        << seed;
   }
 }
 

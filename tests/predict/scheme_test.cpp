@@ -88,6 +88,18 @@ TEST(Scheme, MeasuredTransfersReplaceTheConstantsOfTheirOwnKind) {
   EXPECT_EQ(stage_in(scheme_of(layer, setup, {1, 8}, 1024, {true}), "dispatch").basis, Basis::calibrated);
 }
 
+TEST(Scheme, AFitBetweenNodesScalesTheLimitThatItWasMadeWith) {
+  // Every token goes to all 16 ranks: to 8 in the other node, and to 15 in all.
+  const auto combine_us = [](bool relayed) {
+    predict::Setup setup{load_hardware("h100")};
+    setup.calibration =
+        Calibration({{.stage = "combine", .bound = "network", .sol_us = 1, .us = 2, .relayed = relayed}});
+    return stage_in(scheme_of({"", 500, 64, 16, 16}, setup, {1, 16}, 16000), "combine").us;
+  };
+  EXPECT_NEAR(combine_us(false), 2 * 8e3 / 50, 1e-6);
+  EXPECT_NEAR(combine_us(true), 2 * 15e3 / (450 + 50), 1e-6);
+}
+
 // Expert 0 gets five tokens in eight.
 const Layer kSkewed{"", 4096, 4096, 4, 1};
 predict::Setup skewed_setup() {
@@ -149,6 +161,25 @@ std::string stage_names(const Scheme& scheme) {
   std::string names;
   for (const StageTime& stage : scheme.stages) names += stage.name + " ";
   return names;
+}
+
+TEST(Scheme, SharedExpertsThatRunAsRoutedOnesAreNoStage) {
+  Layer block = whole_block({.hidden = 1024, .intermediate = 512, .experts = 8, .top_k = 1, .shared = {1024, 2}});
+  const predict::Setup setup{load_hardware("h100"), 8, parse_routing("balanced")};
+  const Scheme alone = scheme_of(block, setup, {1, 1}, 8192);
+  EXPECT_EQ(stage_names(alone), "router sort gemm1 gemm2 sum ");
+  EXPECT_NEAR(stage_in(alone, "gemm1").sol_us, 3 * 8192 * 4.0 * 1024 * 512 / 989e6, 1e-6);
+  EXPECT_EQ(alone.weight_bytes, 2 * (10 * 3 * 1024 * 512 + 8 * 1024));
+  // One token reads three experts' halves, three indices, its row, and writes three rows of 256.
+  const Scheme split = scheme_of(block, setup, {2, 1}, 1);
+  EXPECT_EQ(stage_names(split), "router sort gemm1 gemm2 sum allreduce ");
+  EXPECT_NEAR(stage_in(split, "gemm1").sol_us, (3 * 4 * 1024 * 256 + 12 + 2048 + 3 * 512) / 3350e3, 1e-9);
+
+  for (const Layout layout : {Layout{1, 4}, Layout{2, 2}}) {
+    EXPECT_THAT(stage_names(scheme_of(block, setup, layout, 8)), testing::HasSubstr("shared"));
+  }
+  block.shared.intermediate = 768;
+  EXPECT_EQ(stage_names(scheme_of(block, setup, {1, 1}, 8)), "router sort gemm1 gemm2 sum shared ");
 }
 
 TEST(Scheme, ALatentBlockSendsNarrowRowsAndReducesWideOnes) {

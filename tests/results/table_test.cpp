@@ -32,6 +32,14 @@ std::size_t count_lines_with(const std::string& text, const std::string& part) {
   return std::ranges::count_if(split(text, '\n'), [&](const auto& line) { return line.find(part) != line.npos; });
 }
 
+TEST(Table, ARowAboveItsSpeedOfLightSaysWhatASwitchThatAddsAllows) {
+  Cases cases{{sample_record("ring", 16), sample_record("nccl", 10, Role::baseline)}};
+  EXPECT_THAT(table_of(cases), Not(HasSubstr("switch")));
+  for (Record& record : cases[0]) record.details = {{"sol_in_switch_us", 8.0}};
+  EXPECT_THAT(table_of(cases), ContainsRegex("120.0 .*\\[80.0% if the switch adds\\]\n"));
+  EXPECT_EQ(count_lines_with(table_of(cases), "switch"), 1);
+}
+
 TEST(Table, ASweepIsOneTableWithWhatIsCommonAboveIt) {
   Cases cases{{sample_record("tma", 16), sample_record("cub", 20, Role::baseline)},
               {with_tokens(16384, sample_record("tma", 100)), with_tokens(16384, sample_record("bulk", 1))}};

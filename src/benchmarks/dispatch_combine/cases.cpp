@@ -4,6 +4,7 @@
 
 #include "benchmarks/dispatch_combine/problem.hpp"
 #include "benchmarks/dispatch_combine/variants.hpp"
+#include "results/other_limits.hpp"
 
 namespace moebench::dispatch_combine {
 namespace {
@@ -62,18 +63,23 @@ Case make_exchange_case(const Request& request, const ExchangeWorkload& workload
   made.op = exchange_op_names()[static_cast<int>(op)];
   std::vector<double> logical;
   std::vector<double> wire;
+  std::vector<Cost> straight;
   for (const RankTraffic& traffic : deliveries.traffic(request.node_of_rank)) {
     made.costs.push_back(op_cost(workload.shape, traffic, op, phase));
+    straight.push_back(op_cost(workload.shape, sent_straight(traffic), op, phase));
     logical.push_back(logical_bytes_of(workload.shape, traffic, op));
     wire.push_back(made.costs.back().wire_bytes);
   }
   if (phase != ExchangePhase::receive) {
     made.logical_bytes = *std::max_element(logical.begin(), logical.end());
-    made.annotate = [logical, wire](std::vector<Record>& records, const Hardware&, const Placement&) {
+    made.annotate = [logical, wire, straight](std::vector<Record>& records, const Hardware& hardware,
+                                              const Placement& placement) {
+      const double straight_us = placement.nodes() > 1 ? speed_of_light(straight, hardware, placement).us : 0;
       for (Record& record : records) {
         if (record.status != Status::ok) continue;
         add_rates(record, "logical", logical);
         add_rates(record, "wire", wire);
+        if (straight_us > 0) record.details.emplace_back(kSolStraight, straight_us);
       }
     };
   }

@@ -1,6 +1,7 @@
 #include "benchmarks/dispatch_combine/workload.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/random.hpp"
 
@@ -35,21 +36,21 @@ std::int64_t Deliveries::fullest_bin() const {
 }
 
 std::vector<RankTraffic> Deliveries::traffic(const std::vector<int>& node_of_rank) const {
-  std::vector<RankTraffic> ranks(shape_.ranks);
+  TrafficCounter counter(node_of_rank);
+  std::vector<std::int64_t> last_token(shape_.bins(), -1);
+  std::int64_t token = -1;
   for (int rank = 0; rank < shape_.ranks; ++rank) {
-    ranks[rank].tokens = static_cast<double>(ids_[rank].size()) / shape_.top_k;
-  }
-  for (int bin = 0; bin < shape_.bins(); ++bin) {
-    const int owner = shape_.bin_split().owner(bin);
-    for (const Sender& sender : bins_[bin]) {
-      for (MessageCounts* counts : {&ranks[sender.rank].sent, &ranks[owner].received}) {
-        counts->all += 1;
-        if (sender.rank != owner) counts->off_rank += 1;
-        if (node_of_rank[sender.rank] != node_of_rank[owner]) counts->off_node += 1;
+    for (std::size_t pair = 0; pair < ids_[rank].size(); ++pair) {
+      if (pair % shape_.top_k == 0) {
+        counter.add_token(rank);
+        ++token;
       }
+      if (ids_[rank][pair] < 0) continue;
+      const int bin = shape_.bin_of(ids_[rank][pair]);
+      if (std::exchange(last_token[bin], token) != token) counter.add_message(shape_.bin_split().owner(bin));
     }
   }
-  return ranks;
+  return counter.traffic();
 }
 
 RoutingSummary Deliveries::summary() const {

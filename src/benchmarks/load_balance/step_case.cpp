@@ -59,6 +59,7 @@ Cost evenly_shared_cost(const Scenario& scenario, const std::vector<std::int32_t
     mean.hbm_bytes += weight * cost.hbm_bytes;
     mean.wire_bytes += weight * cost.wire_bytes;
     mean.network_bytes += weight * cost.network_bytes;
+    mean.either_bytes += weight * cost.either_bytes;
   }
   return mean;
 }
