@@ -80,7 +80,7 @@ struct Variant {
   std::function<SkipReason(Device&)> unsupported;
 
   bool ceiling = false;        // see Record::ceiling
-  bool uses_nccl = false;      // so that its time on a shared GPU is no baseline
+  bool uses_nccl = false;      // so that its time is void where Device::nccl_uses_sockets()
   bool needs_host = false;     // mid-way, so that it is timed eagerly
   bool bakes_routing = false;  // it reads ids or counts on the host in prepare; only its data is changed
   bool bracketed = false;      // a sample is one call, between enqueue_before and enqueue_after

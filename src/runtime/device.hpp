@@ -54,6 +54,8 @@ class Device {
   virtual std::string transport() const = 0;
   // Whether some GPU of the job serves several ranks.
   virtual bool shared() const { return false; }
+  // Whether NCCL takes ranks that share a GPU for separate hosts. Its results are then right, but its times are void.
+  virtual bool nccl_uses_sockets() const { return false; }
   // Bounds the waits of kernels. `portable` keeps kernels to their sm_80 path.
   virtual void configure(double /*timeout_seconds*/, bool /*portable*/) {}
   // Its name and the versions of its libraries, for the context of a result file.

@@ -29,7 +29,7 @@ Variants all_reductions(const Record& record) {
   Variants names = own_reductions(record);
   names.emplace_back("nccl");
 #if MOEBENCH_HAS_CUDA
-  if (NcclWindow::available() && !device().shared()) names.emplace_back("nccl-window");
+  if (NcclWindow::available() && !device().nccl_uses_sockets()) names.emplace_back("nccl-window");
 #endif
   return names;
 }
@@ -76,6 +76,12 @@ TEST(Collectives, OnlyHierarchicalAndNcclCrossNodes) {
       EXPECT_THAT(record.reason, testing::HasSubstr("needs all ranks in one node")) << record.id();
     }
   }
+}
+
+TEST(Collectives, NcclIsASpeedBaselineUnlessItUsesSockets) {
+  MOEBENCH_NEEDS_GPU();
+  EXPECT_EQ(run(allreduce_benchmark(), "--elements 1K --variant nccl").at(0).speed_baseline,
+            !device().nccl_uses_sockets());
 }
 
 TEST(CollectiveCost, CountsBothLevels) {

@@ -9,6 +9,7 @@
 #include "runtime/gpu/harness_kernels.hpp"
 #include "runtime/gpu/nvml.hpp"
 #include "runtime/gpu/replay.hpp"
+#include "runtime/nccl_settings.hpp"
 #include "runtime/watchdog.hpp"
 #include "support/text.hpp"
 
@@ -27,12 +28,26 @@ std::atomic_ref<std::uint64_t> fault_word(const PinnedMemory& memory) {
   return std::atomic_ref(*static_cast<std::uint64_t*>(memory.get()));
 }
 
-// NCCL refuses two ranks on one GPU, unless it takes them for two hosts; it then uses sockets.
-void let_nccl_share_gpus(const World& world) {
-  setenv("NCCL_HOSTID", fmt::format("moebench-rank-{}", world.rank()).c_str(), 0);
-  if (world.host().size() < world.size()) return;
-  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-  setenv("NCCL_IB_DISABLE", "1", 0);
+std::string environment_text(const char* name) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? "" : text;
+}
+
+// Collective, and before NCCL's first communicator. Returns why_nccl_uses_sockets.
+std::string set_up_nccl(const World& world, const GpuTopology& topology) {
+  const Communicator& all = world.all();
+  const std::string host_id = environment_text("NCCL_HOSTID");
+  const bool other_host_id = all.all_gather(host_id).front() != host_id;
+  const NcclFacts facts{.version = static_cast<int>(all.min(nccl_version())),
+                        .rank = world.rank(),
+                        .sms = topology.sms,
+                        .shared = topology.shared,
+                        .mps = topology.mps,
+                        .one_node = world.nodes() == 1,
+                        .one_host = world.host().size() == world.size(),
+                        .kept_apart = all.any(other_host_id || environment_text("NCCL_MULTI_RANK_GPU_ENABLE") == "0")};
+  for (const auto& [name, value] : nccl_defaults(facts)) setenv(name.c_str(), value.c_str(), 0);
+  return why_nccl_uses_sockets(facts);
 }
 
 }  // namespace
@@ -40,6 +55,7 @@ void let_nccl_share_gpus(const World& world) {
 Gpu::Gpu(const World& world)
     : Device(world),
       topology_(claim_gpu(world)),
+      why_sockets_(set_up_nccl(world, topology_)),
       stream_(make_stream()),
       fault_(make_pinned(sizeof(std::uint64_t))),
       pool_(world.node()) {
@@ -52,7 +68,6 @@ Gpu::Gpu(const World& world)
   native_.clusters = on_all(launch_.allows_clusters());
   native_.dependent_launch = on_all(launch_.allows_dependent_launch());
   configure(kDefaultTimeoutSeconds, false);
-  if (topology_.shared) let_nccl_share_gpus(world);
 
   open_barrier();
 }

@@ -45,6 +45,7 @@ class Gpu final : public Device {
   const Placement& placement() const override { return topology_.placement; }
   std::string transport() const override;
   bool shared() const override { return topology_.shared; }
+  bool nccl_uses_sockets() const override { return !why_sockets_.empty(); }
   void configure(double timeout_seconds, bool portable) override;
   std::vector<std::pair<std::string, std::string>> facts() const override;
   Hardware hardware() const override { return hardware_for(topology_.attributes); }
@@ -79,6 +80,7 @@ class Gpu final : public Device {
   std::byte* scan_memory(std::int64_t bytes);
 
   GpuTopology topology_;
+  std::string why_sockets_;  // see why_nccl_uses_sockets
   Stream stream_;
   PinnedMemory fault_;
   kernels::Launch launch_;

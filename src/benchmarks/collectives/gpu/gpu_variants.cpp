@@ -150,8 +150,8 @@ Variant hierarchical_variant(const ReductionShape& shape) {
 
 SkipReason windows_missing(Device& device) {
   if (!NcclWindow::available()) return "needs NCCL 2.27 or later";
-  if (device.shared()) return "NCCL has no windows between ranks that share a GPU";
-  return Gpu::of(device).node_peers_missing();
+  if (device.nccl_uses_sockets()) return "NCCL has no windows where it takes ranks on one GPU for separate hosts";
+  return std::nullopt;
 }
 
 Variant nccl_variant(const ReductionShape& shape, bool windows) {
