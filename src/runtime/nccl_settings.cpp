@@ -16,7 +16,9 @@ std::string why_nccl_uses_sockets(const NcclFacts& facts) {
 }
 
 std::vector<std::pair<std::string, std::string>> nccl_defaults(const NcclFacts& facts) {
-  std::vector<std::pair<std::string, std::string>> settings;
+  // Mixing slows every captured call. It is needed only where a communicator is used while a graph that holds it still
+  // runs, and Replay::run waits for the end of each graph.
+  std::vector<std::pair<std::string, std::string>> settings{{"NCCL_GRAPH_MIXING_SUPPORT", "0"}};
   if (!facts.shared) return settings;
   if (why_nccl_uses_sockets(facts).empty()) {
     // NCCL rounds its channels for sends and receives up to a power of two, and all their blocks must be resident.

@@ -44,7 +44,7 @@ TEST(NcclSettings, EachObstacleLeadsToSockets) {
 TEST(NcclSettings, RanksWithAGpuEachKeepNcclsTransports) {
   const NcclFacts facts{.version = 22803, .sms = 132, .one_node = false};
   EXPECT_EQ(why_nccl_uses_sockets(facts), "");
-  EXPECT_THAT(nccl_defaults(facts), testing::IsEmpty());
+  EXPECT_THAT(nccl_defaults(facts), testing::ElementsAre(Pair("NCCL_GRAPH_MIXING_SUPPORT", "0")));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "runtime/gpu/cuda.hpp"
 #include "runtime/watchdog.hpp"
 #include "support/error.hpp"
 
@@ -53,10 +54,21 @@ Nccl::~Nccl() {
   }
 }
 
+std::optional<bool> NcclWindow::symmetric() const {
+  if (window_ == nullptr) return false;
+  if (nccl_version() >= NCCL_VERSION(2, 30, 0)) return true;
+  if (nccl_version() < NCCL_VERSION(2, 28, 0)) return std::nullopt;
+  // A true window's handle points into the GPU's memory. In its place NCCL 2.28 may return that of a local
+  // registration.
+  cudaPointerAttributes handle{};
+  check_cuda(cudaPointerGetAttributes(&handle, window_), "cudaPointerGetAttributes");
+  return handle.type == cudaMemoryTypeDevice;
+}
+
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
 
 bool NcclWindow::available() {
-  return true;
+  return nccl_version() >= NCCL_VERSION(2, 27, 0);
 }
 
 NcclWindow::NcclWindow(ncclComm_t communicator, std::int64_t bytes) : communicator_(communicator) {

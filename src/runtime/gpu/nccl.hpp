@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "kernels/common/dtype.hpp"
 #include "runtime/communicator.hpp"
@@ -37,8 +38,8 @@ class NcclWindow {
   NcclWindow& operator=(const NcclWindow&) = delete;
 
   void* data() const { return data_; }
-  // NCCL accepts the call but registers nothing where the hardware has no such windows.
-  bool registered() const { return window_ != nullptr; }
+  // Whether NCCL made a symmetric window of it: it accepts the call also where it cannot. NCCL 2.27 does not tell.
+  std::optional<bool> symmetric() const;
 
  private:
   ncclComm_t communicator_;

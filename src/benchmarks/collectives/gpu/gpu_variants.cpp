@@ -107,8 +107,10 @@ class NcclRunner final : public Runner {
   }
 
   Fields details() override {
-    if (!input_window_) return {};
-    return {{"windows_registered", input_window_->registered() && output_window_->registered()}};
+    // The communicator decides it, so one window speaks for both.
+    const std::optional<bool> symmetric = input_window_ ? input_window_->symmetric() : std::nullopt;
+    if (!symmetric) return {};
+    return {{"windows_registered", *symmetric}};
   }
 
  private:
