@@ -81,6 +81,7 @@ struct Variant {
 
   bool ceiling = false;        // see Record::ceiling
   bool uses_nccl = false;      // so that its time is void where Device::nccl_uses_sockets()
+  bool check_only = false;     // it is verified, but its time is compared with nothing
   bool needs_host = false;     // mid-way, so that it is timed eagerly
   bool bakes_routing = false;  // it reads ids or counts on the host in prepare; only its data is changed
   bool bracketed = false;      // a sample is one call, between enqueue_before and enqueue_after

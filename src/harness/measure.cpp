@@ -354,7 +354,7 @@ std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned
   for (const Variant& variant : planned.definition.variants) {
     Record& record = records.emplace_back(for_variant(blank, variant));
     record.rank_work = rank_work_of(planned.definition, variant);
-    record.speed_baseline = !(variant.uses_nccl && device.nccl_uses_sockets());
+    record.speed_baseline = !variant.check_only && !(variant.uses_nccl && device.nccl_uses_sockets());
     record.launch = planned.method.graph && device.is_gpu() && !variant.needs_host ? "graph" : "eager";
   }
   return records;

@@ -22,6 +22,7 @@ Variants all_exchanges(const Record& record) {
   if (record.op != "dispatch") names.emplace_back(one_node ? "zero-copy" : "hierarchical-zero-copy");
   if (record.op == "dispatch" && one_node) names.emplace_back("push-split");
   names.emplace_back("nccl");
+  if (record.ranks > 1 && param(record, "mode") == "low-latency") names.emplace_back("nccl-padded");
   return names;
 }
 
@@ -84,6 +85,19 @@ TEST(DispatchCombine, SendAndReceiveAreTimedApart) {
   const auto records = run_exchange("--tokens 5 --hidden 64 --max-tokens 8 --dtype fp8 --phase send,receive");
   expect_verified(records, all_exchanges);
   for (const Record& record : records) EXPECT_EQ(record.calls_per_sample, 1) << record.id();
+}
+
+TEST(DispatchCombine, NcclIsABaselineOnlyBetweenRanksAndCapturedWhenPadded) {
+  MOEBENCH_NEEDS_GPU();
+  const auto records = run_exchange("--mode low-latency --op dispatch --tokens 5 --hidden 64 --max-tokens 8");
+  expect_verified(records, all_exchanges);
+  const bool several = world().size() > 1;
+  for (const Record& record : records) {
+    if (!record.variant.starts_with("nccl")) continue;
+    EXPECT_EQ(record.role == Role::baseline, several) << record.id();
+    EXPECT_EQ(record.speed_baseline, several && !device().nccl_uses_sockets()) << record.id();
+    EXPECT_EQ(record.launch, several && record.variant == "nccl" ? "eager" : "graph") << record.id();
+  }
 }
 
 TEST(DispatchCombine, SkewedRouting) {

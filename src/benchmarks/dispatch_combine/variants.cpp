@@ -106,7 +106,9 @@ std::vector<Variant> exchange_variants(const Request& request, const ExchangeSha
     if (way.peer_memory) {
       variant.unsupported = exchange_peers_missing;
     } else {
-      variant.role = Role::baseline;
+      // One rank has nothing to give to NCCL, so only our own kernels run.
+      variant.check_only = request.gpu && request.ranks() == 1;
+      variant.role = variant.check_only ? Role::kernel : Role::baseline;
       variant.memory_bytes = exchange_memory_bytes(shape, 1);
     }
     variant.uses_nccl = request.gpu && (way.peer_memory ? exchange_peers(request) : 1) < request.ranks();

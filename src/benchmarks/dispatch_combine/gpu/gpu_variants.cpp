@@ -1,4 +1,4 @@
-// Our ways to exchange rows on GPUs, and the NCCL baseline.
+// Our ways to exchange rows on GPUs, and the NCCL baselines.
 #include "benchmarks/dispatch_combine/variants.hpp"
 
 namespace moebench::dispatch_combine {
@@ -24,6 +24,9 @@ std::vector<ExchangeWay> our_ways(const Request& request, const ExchangeShape& s
 std::vector<ExchangeWay> gpu_ways(const Request& request, const ExchangeShape& shape, ExchangeOp op, bool whole) {
   std::vector<ExchangeWay> ways = our_ways(request, shape, op, whole);
   if (whole) ways.push_back({.name = "nccl", .peer_memory = false});
+  if (whole && shape.low_latency() && request.ranks() > 1) {
+    ways.push_back({.name = "nccl-padded", .peer_memory = false, .padded = true});
+  }
   return ways;
 }
 
