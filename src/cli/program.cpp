@@ -11,6 +11,7 @@
 #include "results/display.hpp"
 #include "results/output.hpp"
 #include "runtime/mpi_library.hpp"
+#include "runtime/open_device.hpp"
 #include "support/output_file.hpp"
 #include "support/text.hpp"
 
@@ -150,8 +151,10 @@ ExitCode run_on_ranks(const MpiLibrary& mpi, const std::function<Invocation()>& 
   for (const std::string& warning : invocation.job.warnings) {
     if (mpi.speaks()) say(warning);
   }
-  Watchdog watchdog(invocation.job.settings.timeout_seconds);
-  const World world(invocation.job.settings.ranks_per_node);
+  const JobSettings& settings = invocation.job.settings;
+  Watchdog watchdog(settings.timeout_seconds);
+  const World world(settings.ranks_per_node, settings.peer_memory,
+                    settings.may_touch_gpu() ? find_usable_fabric : nullptr);
   const ExitCode code = invocation.command->run(world, watchdog, invocation.job);
   world.all().barrier();  // the last wait that the watchdog can bound
   return code;

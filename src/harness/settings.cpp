@@ -49,6 +49,7 @@ std::vector<Flag> job_flags() {
   return {{"--device", "auto|gpu|cpu", "auto takes the CPU only where no NVIDIA driver exists"},
           {"--timeout", "SECONDS", "Bound on any wait for another rank (default 60)"},
           {"--ranks-per-node", "N", "Treat each N ranks as one node, to run the multi-node paths on one host"},
+          {"--peer-memory", "auto|ipc|nccl", "What maps the peers' memory; auto takes nccl beyond a host or 8 ranks"},
           {"--hardware", "NAME|FILE", "Take the ceilings from this profile"},
           {"--dry-run", "", "List cases, memory and speed of light; touch no GPU"},
           anonymous_flag(),
@@ -60,6 +61,8 @@ JobSettings JobSettings::from(const Arguments& arguments) {
   job.device = arguments.choice("--device", {"auto", "gpu", "cpu"});
   job.timeout_seconds = arguments.number("--timeout", 0.1, 86400).value_or(job.timeout_seconds);
   job.ranks_per_node = static_cast<int>(arguments.size("--ranks-per-node", 1, 1 << 20).value_or(0));
+  const std::string peer_memory = arguments.choice("--peer-memory", {"auto", "ipc", "nccl"});
+  if (peer_memory != "auto") job.peer_memory = peer_memory == "ipc" ? PeerMemory::ipc : PeerMemory::nccl;
   job.dry_run = arguments.has("--dry-run");
   job.verbose = arguments.has("--verbose");
   job.anonymous = arguments.has("--anonymous");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/domain.hpp"
 #include "support/arguments.hpp"
 
 namespace moebench {
@@ -35,12 +36,14 @@ struct JobSettings {
   std::string device;  // "auto", "gpu" or "cpu"
   double timeout_seconds = 60;
   int ranks_per_node = 0;
+  PeerMemory peer_memory = PeerMemory::automatic;
   bool dry_run = false;
   bool verbose = false;
   bool anonymous = false;
   std::optional<std::string> hardware;
 
   static JobSettings from(const Arguments& arguments);
+  bool may_touch_gpu() const { return device != "cpu" && !dry_run; }
 };
 // Without those of the outputs.
 std::vector<Flag> job_flags();

@@ -1,5 +1,7 @@
 #include "runtime/open_device.hpp"
 
+#include <cstdlib>
+
 #include "runtime/cpu.hpp"
 
 #if MOEBENCH_HAS_CUDA
@@ -32,6 +34,16 @@ std::string why_no_gpu() {
 #else
   return "this moebench was built without CUDA";
 #endif
+}
+
+std::string find_usable_fabric([[maybe_unused]] const Communicator& host) {
+#if MOEBENCH_HAS_CUDA
+  const char* across_hosts = std::getenv("NCCL_MNNVL_ENABLE");
+  const bool usable = (across_hosts == nullptr || std::string(across_hosts) != "0") && why_no_gpu().empty() &&
+                      load_gpu_libraries().empty() && NcclWindow::why_no_peer_pointers().empty();
+  if (!host.any(!usable)) return fabric_of_gpu(host);
+#endif
+  return "";
 }
 
 std::unique_ptr<Device> open_device(const World& world, bool gpu) {

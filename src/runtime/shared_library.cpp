@@ -14,6 +14,10 @@ SharedLibrary::SharedLibrary(std::string file_name)
   throw RunError("cannot load {} ({}); install it, or add its folder to LD_LIBRARY_PATH", file_name_, dlerror());
 }
 
+bool SharedLibrary::has(const char* name) const {
+  return dlsym(handle_, name) != nullptr;
+}
+
 void* SharedLibrary::function(const char* name) const {
   void* address = dlsym(handle_, name);
   if (address == nullptr)

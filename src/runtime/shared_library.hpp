@@ -12,6 +12,7 @@ class SharedLibrary {
 
   // Throws a RunError if the library has no such function, as an older version may.
   void* function(const char* name) const;
+  bool has(const char* name) const;
 
  private:
   std::string file_name_;

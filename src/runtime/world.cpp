@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/peers.hpp"
 #include "roofline/cost.hpp"
 #include "runtime/watchdog.hpp"
 #include "support/error.hpp"
@@ -20,12 +21,16 @@ int host_leader(const Communicator& all) {
   return leader;
 }
 
-std::vector<int> number_nodes(const Communicator& all, const Communicator& host, int ranks_per_node) {
+std::vector<int> number_nodes(const Communicator& all, const Communicator& host, int ranks_per_node,
+                              const World::FindFabric& find_fabric) {
   if (all.any(ranks_per_node > 0 && host.size() % ranks_per_node != 0)) {
     throw InputError("--ranks-per-node {} does not divide the {} ranks on a host", ranks_per_node, host.size());
   }
   const int first_in_node = ranks_per_node > 0 ? host.rank() / ranks_per_node * ranks_per_node : 0;
-  const std::vector<int> leaders = all.all_gather(host.all_gather(all.rank())[first_in_node]);
+  std::vector<int> leaders = all.all_gather(host.all_gather(all.rank())[first_in_node]);
+  if (ranks_per_node == 0 && host.size() < all.size() && find_fabric) {
+    leaders = domain_leaders(leaders, all.all_gather(find_fabric(host)), kernels::kMaxPeers);
+  }
   std::vector<int> nodes(all.size());
   int count = 0;
   for (int rank = 0; rank < all.size(); ++rank) nodes[rank] = leaders[rank] == rank ? count++ : nodes[leaders[rank]];
@@ -34,13 +39,16 @@ std::vector<int> number_nodes(const Communicator& all, const Communicator& host,
 
 }  // namespace
 
-World::World(int ranks_per_node)
+World::World(int ranks_per_node, PeerMemory peer_memory, const FindFabric& find_fabric)
     : all_(MPI_COMM_WORLD, 0),
       host_(all_.handle(), host_leader(all_)),
-      node_of_rank_(number_nodes(all_, host_, ranks_per_node)),
+      node_of_rank_(
+          number_nodes(all_, host_, ranks_per_node, peer_memory == PeerMemory::ipc ? FindFabric() : find_fabric)),
       node_(all_.handle(), node_of_rank_[all_.rank()]),
       rail_(all_.handle(), node_.rank()),
       nodes_(count_nodes(node_of_rank_)),
-      regular_(!all_.any(node_.size() * nodes_ != size() || node_of_rank_[rank()] != rank() / node_.size())) {}
+      regular_(!all_.any(node_.size() * nodes_ != size() || node_of_rank_[rank()] != rank() / node_.size())),
+      node_spans_hosts_(all_.any(node_.size() > host_.size())),
+      peer_memory_(peer_memory) {}
 
 }  // namespace moebench

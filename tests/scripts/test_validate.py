@@ -22,6 +22,22 @@ class Validate(Sandbox):
         for line in ("good: 2 ranks, 7 calls, --device gpu", "good: 5 ranks", "moebench suite quick"):
             self.assertIn(line, self.read("report"))
 
+    def test_both_kinds_of_peer_memory_unless_nccl_is_refused(self) -> None:
+        refusal = "cannot use --peer-memory nccl: old"
+        for message, code, with_nccl in (("", 0, True), (refusal, 0, False), ("a crash", 4, True)):
+            self.mock("moebench", f'case "$*" in *nccl) echo "{message}"; exit {4 if message else 0} ;; esac')
+            self.assertEqual(self.validate().returncode, code)
+            report = self.read("report")
+            self.assertIn("calls, --device gpu --peer-memory ipc", report)
+            self.assertEqual("calls, --device gpu --peer-memory nccl" in report, with_nccl)
+            self.assertEqual("left out at ranks=2: cannot use" in report, not with_nccl)
+
+    def test_one_kind_of_peer_memory_on_request(self) -> None:
+        self.assertEqual(self.validate("--peer-memory", "nccl").returncode, 0)
+        self.assertIn("calls, --device gpu --peer-memory nccl", self.read("report"))
+        self.assertNotIn("ipc", self.read("report"))
+        self.assertEqual(self.validate("--peer-memory", "shm").returncode, 2)
+
     def test_one_host_also_runs_as_two_nodes(self) -> None:
         self.mock("mpirun", 'export RANKS=$2; shift 2; exec "$@"')
         done = self.call(SCRIPTS / "validate", "--build", "bin", "-o", "report", "--ranks", "2,8")

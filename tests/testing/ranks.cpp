@@ -42,7 +42,7 @@ int run_tests(const JobSettings& settings) {
   }
   Watchdog watchdog(settings.timeout_seconds);
   watchdog.defer_to_kernels();
-  const World ranks(settings.ranks_per_node);
+  const World ranks(settings.ranks_per_node, settings.peer_memory, gpu ? find_usable_fabric : nullptr);
   const std::unique_ptr<Device> opened = open_device(ranks, gpu);
   const Watchdog::LastWords last_words(watchdog, [&](const std::string&) { opened->cancel(); });
   const Agreement agreement(ranks);

@@ -1,5 +1,6 @@
 // For tests that run under mpirun, on the CPU or on the GPU (moebench_rank_tests in tests/CMakeLists.txt).
-// Every rank runs every test. The binary takes `--device cpu|gpu` and `--ranks-per-node N` beside GoogleTest's flags.
+// Every rank runs every test. The binary takes `--device cpu|gpu`, `--ranks-per-node N` and `--peer-memory KIND`
+// beside GoogleTest's flags.
 #pragma once
 
 #include <gtest/gtest.h>

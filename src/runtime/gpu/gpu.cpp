@@ -50,12 +50,21 @@ std::string set_up_nccl(const World& world, const GpuTopology& topology) {
   return why_nccl_uses_sockets(facts);
 }
 
+// Collective.
+PeerFacts peer_facts(const World& world, const std::string& why_sockets) {
+  const std::string library = world.all().first_message(NcclWindow::why_no_peer_pointers());
+  return {.largest_node = static_cast<int>(world.all().max(world.node().size())),
+          .node_spans_hosts = world.node_spans_hosts(),
+          .nccl_obstacle = library.empty() ? why_sockets : library};
+}
+
 }  // namespace
 
 Gpu::Gpu(const World& world)
     : Device(world),
       topology_(claim_gpu(world)),
       why_sockets_(set_up_nccl(world, topology_)),
+      peer_memory_(choose_peer_memory(world.peer_memory(), peer_facts(world, why_sockets_))),
       stream_(make_stream()),
       fault_(make_pinned(sizeof(std::uint64_t))),
       pool_(world.node()) {
@@ -80,6 +89,7 @@ void Gpu::open_barrier() {
   try {
     if (node_size > kernels::kMaxPeers) throw RunError("a node has over {} ranks", kernels::kMaxPeers);
     if (node_size > 1) {
+      if (peer_memory_ == PeerMemory::nccl) pool_.use_windows(nccl(Group::node));
       barrier_ = symmetric(kernels::kNodeBarrierBytes);
       kernels::Peers trial = *barrier_;
       trial.bound.timeout_ns = kTrialNanoseconds;
@@ -158,6 +168,7 @@ std::vector<std::pair<std::string, std::string>> Gpu::facts() const {
                                                          {"nccl", dotted(nccl_version())},
                                                          {"cublas", dotted(cublasLtGetVersion())}};
   if (shared()) facts.emplace_back("mps", topology_.mps ? "true" : "false");
+  if (peer_memory_ == PeerMemory::nccl) facts.emplace_back("peer_memory", "nccl");
   return facts;
 }
 

@@ -81,14 +81,15 @@ class Gpu final : public Device {
 
   GpuTopology topology_;
   std::string why_sockets_;  // see why_nccl_uses_sockets
+  PeerMemory peer_memory_;   // ipc or nccl
   Stream stream_;
   PinnedMemory fault_;
   kernels::Launch launch_;
   kernels::Launch native_;  // as launch_ is unless the portable path was asked for
   kernels::WaitBound bound_;
+  std::array<std::unique_ptr<Nccl>, 3> nccl_;  // outlives the windows of the pool
   SymmetricPool pool_;
   SymmetricMemory barrier_;
-  std::array<std::unique_ptr<Nccl>, 3> nccl_;
   std::shared_ptr<std::byte> eviction_;
   std::shared_ptr<std::byte> scan_memory_;
   std::int64_t scan_bytes_ = 0;

@@ -2,11 +2,19 @@
 
 #include <exception>
 
+#include "runtime/device.hpp"
 #include "runtime/gpu/cuda.hpp"
 #include "runtime/watchdog.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace moebench {
+namespace {
+
+// Newer than the headers that a build may have, so it is found by name.
+constexpr const char* kGetPeerPointer = "ncclGetPeerDevicePointer";
+
+}  // namespace
 
 void check_nccl(ncclResult_t result, const char* what) {
   if (result == ncclSuccess) return;
@@ -65,15 +73,37 @@ std::optional<bool> NcclWindow::symmetric() const {
   return handle.type == cudaMemoryTypeDevice;
 }
 
+std::string NcclWindow::why_no_peer_pointers() {
+  if (!available()) return "it needs windows, and moebench runs with or was built with an NCCL older than 2.27";
+  if (nccl_library().has(kGetPeerPointer)) return "";
+  return fmt::format("NCCL 2.{} has no {}; put the folder of NCCL 2.30 or later first in LD_LIBRARY_PATH",
+                     nccl_version() / 100 % 100, kGetPeerPointer);
+}
+
+void* NcclWindow::peer(int rank) const {
+  using GetPeerPointer = ncclResult_t (*)(void* window, std::size_t offset, int rank, void** pointer);
+  static const auto get = reinterpret_cast<GetPeerPointer>(nccl_library().function(kGetPeerPointer));
+  void* pointer = nullptr;
+  return symmetric().value_or(false) && get(window_, 0, rank, &pointer) == ncclSuccess ? pointer : nullptr;
+}
+
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
 
 bool NcclWindow::available() {
   return nccl_version() >= NCCL_VERSION(2, 27, 0);
 }
 
-NcclWindow::NcclWindow(ncclComm_t communicator, std::int64_t bytes) : communicator_(communicator) {
+NcclWindow::NcclWindow(const Communicator& ranks, ncclComm_t communicator, std::int64_t bytes)
+    : communicator_(communicator) {
+  const bool allocated = ncclMemAlloc(&data_, bytes) == ncclSuccess;
+  const std::string failure =
+      ranks.first_message(allocated ? "" : std::string("ncclMemAlloc: ") + ncclGetLastError(nullptr));
+  if (!failure.empty()) {
+    cudaGetLastError();
+    if (allocated) ncclMemFree(data_);
+    throw OutOfMemory("no GPU memory for a window of {} ({})", format_bytes(static_cast<double>(bytes)), failure);
+  }
   const Waiting waiting("ncclCommWindowRegister");
-  check_nccl(ncclMemAlloc(&data_, bytes), "ncclMemAlloc");
   ncclWindow_t window = nullptr;
   const ncclResult_t result = ncclCommWindowRegister(communicator, data_, bytes, &window, NCCL_WIN_COLL_SYMMETRIC);
   if (result != ncclSuccess) ncclMemFree(data_);
@@ -93,7 +123,8 @@ bool NcclWindow::available() {
   return false;
 }
 
-NcclWindow::NcclWindow(ncclComm_t communicator, std::int64_t /*bytes*/) : communicator_(communicator) {
+NcclWindow::NcclWindow(const Communicator& /*ranks*/, ncclComm_t communicator, std::int64_t /*bytes*/)
+    : communicator_(communicator) {
   throw RunError("windows need NCCL 2.27 or later");
 }
 

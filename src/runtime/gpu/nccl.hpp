@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "kernels/common/dtype.hpp"
 #include "runtime/communicator.hpp"
@@ -31,8 +32,11 @@ class Nccl {
 class NcclWindow {
  public:
   static bool available();
+  // Why `peer` cannot work with this library; empty if it can.
+  static std::string why_no_peer_pointers();
 
-  NcclWindow(ncclComm_t communicator, std::int64_t bytes);
+  // `ranks` are those of the communicator. If one is out of memory, all throw OutOfMemory.
+  NcclWindow(const Communicator& ranks, ncclComm_t communicator, std::int64_t bytes);
   ~NcclWindow();
   NcclWindow(const NcclWindow&) = delete;
   NcclWindow& operator=(const NcclWindow&) = delete;
@@ -40,6 +44,8 @@ class NcclWindow {
   void* data() const { return data_; }
   // Whether NCCL made a symmetric window of it: it accepts the call also where it cannot. NCCL 2.27 does not tell.
   std::optional<bool> symmetric() const;
+  // That rank's copy as mapped into this process; null where NCCL has not mapped it.
+  void* peer(int rank) const;
 
  private:
   ncclComm_t communicator_;

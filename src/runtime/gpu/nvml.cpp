@@ -62,6 +62,26 @@ bool lack_nvlink_between(const std::string& uuid, const std::string& other_uuid)
          call("nvmlDeviceGetP2PStatus", device, other, kNvlinkCapability, &status) && status != 0;
 }
 
+std::string fabric(const std::string& uuid) {
+  struct Info {  // version 2 of nvmlGpuFabricInfo
+    unsigned version = sizeof(Info) | 2U << 24U;
+    std::array<unsigned char, 16> cluster{};
+    int status = 0;
+    unsigned clique = 0;
+    unsigned char state = 0;
+    unsigned health = 0;
+  } info;
+  static_assert(sizeof(Info) == 36);
+  constexpr unsigned char kRegistered = 3;
+  void* device = device_with(uuid);
+  if (device == nullptr || !call("nvmlDeviceGetGpuFabricInfoV", device, &info)) return {};
+  // The switches inside a single host register its GPUs too, with a cluster of zeros.
+  if (info.state != kRegistered || info.status != 0 || info.cluster == Info().cluster) return {};
+  std::string name;
+  for (const unsigned char byte : info.cluster) name += fmt::format("{:02x}", byte);
+  return fmt::format("{}.{}", name, info.clique);
+}
+
 std::string throttling(const std::string& uuid) {
   constexpr std::uint64_t kPowerCapOrBrake = 0x04 | 0x80;
   constexpr std::uint64_t kThermal = 0x20 | 0x40;

@@ -27,7 +27,7 @@ bool SymmetricPool::idle_everywhere(const Block& block) const {
   return !node_->any(block.peers.use_count() > 1);
 }
 
-SymmetricPool::Block SymmetricPool::map_new(std::int64_t bytes) const {
+SymmetricPool::Block SymmetricPool::map_with_ipc(std::int64_t bytes) const {
   auto peers = std::make_shared<kernels::Peers>();
   peers->rank = node_->rank();
   peers->size = node_->size();
@@ -54,7 +54,23 @@ SymmetricPool::Block SymmetricPool::map_new(std::int64_t bytes) const {
     unmap_and_free(*peers, *node_);
     throw RunError("no peer access through CUDA IPC ({})", failure);
   }
-  return {peers, bytes};
+  return {peers, bytes, nullptr};
+}
+
+SymmetricPool::Block SymmetricPool::map_as_window(std::int64_t bytes) const {
+  auto window = std::make_unique<NcclWindow>(*node_, windows_, bytes);
+  auto peers = std::make_shared<kernels::Peers>();
+  peers->rank = node_->rank();
+  peers->size = node_->size();
+  bool mapped = true;
+  for (int peer = 0; peer < peers->size; ++peer) {
+    peers->base[peer] = static_cast<std::byte*>(peer == peers->rank ? window->data() : window->peer(peer));
+    mapped = mapped && peers->base[peer] != nullptr;
+  }
+  if (node_->any(!mapped)) {
+    throw RunError("no peer access through NCCL's windows (NCCL_DEBUG=INFO shows why; or try --peer-memory ipc)");
+  }
+  return {peers, bytes, std::move(window)};
 }
 
 SymmetricMemory SymmetricPool::take(std::int64_t bytes, const kernels::WaitBound& bound, cudaStream_t stream) {
@@ -65,7 +81,9 @@ SymmetricMemory SymmetricPool::take(std::int64_t bytes, const kernels::WaitBound
   auto block = std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& candidate) {
     return candidate.bytes >= wanted && candidate.bytes <= 4 * wanted && idle_everywhere(candidate);
   });
-  if (block == blocks_.end()) block = blocks_.insert(blocks_.end(), map_new(wanted));
+  if (block == blocks_.end()) {
+    block = blocks_.insert(blocks_.end(), windows_ != nullptr ? map_as_window(wanted) : map_with_ipc(wanted));
+  }
   block->peers->bound = bound;
   check_cuda(cudaMemsetAsync(block->peers->base[node_->rank()], 0, bytes, stream), "cudaMemset");
   check_cuda(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
@@ -77,11 +95,20 @@ void SymmetricPool::trim(std::int64_t keep_bytes) {
   std::int64_t held = 0;
   for (const Block& block : blocks_) held += block.bytes;
   if (held <= keep_bytes) return;
-  std::erase_if(blocks_, [&](const Block& block) {
-    if (!idle_everywhere(block)) return false;
-    unmap_and_free(*block.peers, *node_);
-    return true;
-  });
+  for (auto block = blocks_.begin(); block != blocks_.end();) {
+    if (!idle_everywhere(*block)) {
+      ++block;
+      continue;
+    }
+    if (block->window) {
+      // Unlike cudaFree, NCCL unmaps without waiting for kernels.
+      cudaDeviceSynchronize();
+      node_->barrier();
+    } else {
+      unmap_and_free(*block->peers, *node_);
+    }
+    block = blocks_.erase(block);
+  }
 }
 
 }  // namespace moebench

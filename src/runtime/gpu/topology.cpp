@@ -31,6 +31,12 @@ std::vector<cudaDeviceProp> visible_gpus() {
   return gpus;
 }
 
+int choose_among(const std::vector<cudaDeviceProp>& gpus, const Communicator& host) {
+  std::string view;
+  for (const cudaDeviceProp& gpu : gpus) view += uuid_text(gpu.uuid);
+  return choose_gpu(host.all_gather(view), host.rank(), static_cast<int>(gpus.size()));
+}
+
 int device_attribute(cudaDeviceAttr attribute, int ordinal) {
   int value = 0;
   check_cuda(cudaDeviceGetAttribute(&value, attribute, ordinal), "cudaDeviceGetAttribute");
@@ -88,14 +94,22 @@ bool nvidia_driver_present() {
   return cudaDriverGetVersion(&version) == cudaSuccess && version > 0 && access("/dev/dxg", F_OK) == 0;
 }
 
+std::string fabric_of_gpu(const Communicator& host) {
+  std::vector<cudaDeviceProp> gpus;
+  try {
+    gpus = visible_gpus();
+  } catch (const RunError&) {  // NOLINT(bugprone-empty-catch): claim_gpu reports it, on all ranks
+  }
+  if (host.any(gpus.empty())) return "";
+  return nvml::fabric(uuid_text(gpus.at(choose_among(gpus, host)).uuid));
+}
+
 GpuTopology claim_gpu(const World& world) {
   std::vector<cudaDeviceProp> gpus;
   on_all_ranks(world, [&] { gpus = visible_gpus(); });
-  std::string view;
-  for (const cudaDeviceProp& gpu : gpus) view += uuid_text(gpu.uuid);
 
   GpuTopology topology;
-  topology.ordinal = choose_gpu(world.host().all_gather(view), world.host().rank(), static_cast<int>(gpus.size()));
+  topology.ordinal = choose_among(gpus, world.host());
   on_all_ranks(world, [&] { start_gpu(gpus.at(topology.ordinal), topology); });
 
   const Communicator& all = world.all();

@@ -26,6 +26,9 @@ struct GpuTopology {
 // Whether an NVIDIA driver is installed. Starts no GPU.
 bool nvidia_driver_present();
 
+// Collective over `host`. The NVLink fabric of the GPU that claim_gpu will choose; "" without one.
+std::string fabric_of_gpu(const Communicator& host);
+
 // Collective. Chooses this rank's GPU and makes it current.
 GpuTopology claim_gpu(const World& world);
 

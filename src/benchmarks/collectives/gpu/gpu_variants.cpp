@@ -72,8 +72,8 @@ class NcclRunner final : public Runner {
         inputs_(problem.input, problem),
         outputs_(problem.output, problem) {
     if (windows) {
-      input_window_.emplace(nccl_, inputs_.bytes());
-      output_window_.emplace(nccl_, outputs_.bytes());
+      input_window_.emplace(gpu_.world().all(), nccl_, inputs_.bytes());
+      output_window_.emplace(gpu_.world().all(), nccl_, outputs_.bytes());
     }
   }
 
