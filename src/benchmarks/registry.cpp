@@ -17,6 +17,8 @@ const std::vector<Benchmark>& benchmarks() {
       dispatch_combine::benchmark(),
       collectives::allreduce_benchmark(),
       collectives::reduce_scatter_benchmark(),
+      collectives::all_gather_benchmark(),
+      collectives::all_to_all_benchmark(),
       gather_scatter::benchmark(),
       shuffling::benchmark(),
       fused_moe::benchmark(),

@@ -1,11 +1,12 @@
-// Every variant of both benchmarks, through the harness.
+// Every variant of the collectives, through the harness.
 #include <gmock/gmock.h>
 
 #include <sstream>
 
 #include "benchmarks/collectives/benchmark.hpp"
+#include "benchmarks/collectives/problem.hpp"
 #include "benchmarks/collectives/winners.hpp"
-#include "cost/reduction.hpp"
+#include "cost/transfer.hpp"
 #include "tests/testing/ranks.hpp"
 
 #if MOEBENCH_HAS_CUDA
@@ -17,16 +18,18 @@ namespace {
 
 using namespace collectives;
 
-Variants own_reductions(const Record& record) {
+Variants own_variants(const Record& record) {
+  if (record.op == "all_to_all") return {};
+  if (record.op == "all_gather") return record.nodes > 1 ? Variants{} : Variants{"one-shot"};
   if (record.nodes > 1) return {"hierarchical"};
   if (record.op == "allreduce") return {"one-shot", "two-shot", "low-latency", "low-latency-two-shot"};
   if (param(record, "input") == "symmetric") return {"one-shot", "low-latency"};
   return {"one-shot", "push", "low-latency"};
 }
 
-Variants all_reductions(const Record& record) {
-  if (!device().is_gpu()) return {"cpu", "mpi"};
-  Variants names = own_reductions(record);
+Variants all_variants(const Record& record) {
+  if (!device().is_gpu()) return record.op.starts_with("all_") ? Variants{"mpi"} : Variants{"cpu", "mpi"};
+  Variants names = own_variants(record);
   names.emplace_back("nccl");
 #if MOEBENCH_HAS_CUDA
   if (NcclWindow::available() && !device().nccl_uses_sockets()) names.emplace_back("nccl-window");
@@ -35,8 +38,8 @@ Variants all_reductions(const Record& record) {
 }
 
 void expect_both_verified(const std::string& flags) {
-  expect_verified(run(allreduce_benchmark(), flags), all_reductions);
-  expect_verified(run(reduce_scatter_benchmark(), flags), all_reductions);
+  expect_verified(run(allreduce_benchmark(), flags), all_variants);
+  expect_verified(run(reduce_scatter_benchmark(), flags), all_variants);
 }
 
 TEST(Collectives, AnyLengthInEveryType) {
@@ -59,6 +62,35 @@ TEST(Collectives, ArraysOfSeveralBatches) {
 TEST(Collectives, PortablePathAndEagerLaunch) {
   MOEBENCH_NEEDS_GPU();
   expect_both_verified("--elements 7,122880 --path portable --launch eager");
+}
+
+TEST(Transfers, AnyLengthTypeAndAlignment) {
+  for (const Benchmark& benchmark : {all_gather_benchmark(), all_to_all_benchmark()}) {
+    expect_verified(run(benchmark, "--elements 1,4099 --dtype bf16,fp32 --input ordinary,symmetric"), all_variants);
+    expect_verified(run(benchmark, "--elements 1920 --dtype fp16 --misalign 1"), all_variants);
+    EXPECT_THROW(run(benchmark, "--bias"), InputError);
+  }
+}
+
+TEST(Transfers, LargeArrays) {
+  MOEBENCH_NEEDS_GPU();
+  for (const Benchmark& benchmark : {all_gather_benchmark(), all_to_all_benchmark()}) {
+    expect_verified(run(benchmark, "--elements 1000003,5898240 --cache warm"), all_variants);
+  }
+}
+
+TEST(Transfers, SlicesFromTheWrongRankAreFound) {
+  const int ranks = world().size();
+  for (const CollectiveOp op : {CollectiveOp::all_gather, CollectiveOp::all_to_all}) {
+    const CollectiveShape shape{.op = op, .elements = std::int64_t{64} * ranks, .ranks = ranks};
+    CollectiveProblem problem(device(), shape, 1);
+    problem.load({1, 1});
+    const std::int64_t bytes = shape.bytes() / ranks;
+    for (int slice = 0; slice < ranks; ++slice) {  // this rank's own first slice, everywhere
+      device().copy(problem.output.data<std::byte>() + slice * bytes, problem.input.data(), bytes);
+    }
+    EXPECT_EQ(problem.verify(0).ok(), ranks == 1);
+  }
 }
 
 TEST(Collectives, ReduceScatterRoundsItsCountUp) {
@@ -94,6 +126,11 @@ TEST(CollectiveCost, CountsBothLevels) {
   EXPECT_DOUBLE_EQ(scatter.wire_bytes, 1400);
   EXPECT_EQ(scatter.network_bytes, 0);
   EXPECT_EQ(reduction_cost(Reduction::allreduce, 1600, 1, 1).wire_bytes, 0);
+}
+
+TEST(CollectiveCost, OnlyAnAllGatherSharesWhatCrossesNodes) {
+  EXPECT_EQ(all_gather_cost(1600, 16, 2), (Cost{.hbm_bytes = 1700, .wire_bytes = 1500, .network_bytes = 100}));
+  EXPECT_EQ(all_to_all_cost(1600, 16, 2), (Cost{.hbm_bytes = 3200, .wire_bytes = 1500, .network_bytes = 800}));
 }
 
 TEST(Winners, JoinsNeighbouringSizesAndIgnoresVoidBaselines) {

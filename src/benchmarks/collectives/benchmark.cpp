@@ -1,4 +1,4 @@
-// The flags of both benchmarks, and the shapes that they ask for.
+// The flags of the collectives, and the shapes that they ask for.
 #include "benchmarks/collectives/benchmark.hpp"
 
 #include <algorithm>
@@ -76,10 +76,11 @@ std::vector<Size> sizes_from(const Request& request, DType type) {
   return sizes;
 }
 
-std::vector<Case> reduction_cases(Reduction reduction, const Request& request) {
+std::vector<Case> collective_cases(CollectiveOp op, const Request& request) {
   const Arguments& arguments = request.arguments;
-  routing_from(arguments);  // a sum does not depend on it, but a bad value is still an error
-  ReductionShape shape{.reduction = reduction, .ranks = request.ranks(), .bias = arguments.has("--bias")};
+  routing_from(arguments);  // a collective does not depend on it, but a bad value is still an error
+  CollectiveShape shape{.op = op, .ranks = request.ranks()};
+  shape.bias = shape.sums() && arguments.has("--bias");
   shape.misalign = static_cast<int>(arguments.size("--misalign", 0, 255).value_or(0));
   std::vector<Case> cases;
   for (const DType type : arguments.dtypes("--dtype", {DType::bf16, DType::fp16, DType::fp32}, {DType::bf16})) {
@@ -87,8 +88,8 @@ std::vector<Case> reduction_cases(Reduction reduction, const Request& request) {
     for (const std::string& input : arguments.choices("--input", {"ordinary", "symmetric"}, {"ordinary"})) {
       shape.symmetric = input == "symmetric";
       for (const Size& size : sizes_from(request, type)) {
-        shape.elements = round_up(size.elements, reduction == Reduction::allreduce ? 1 : shape.ranks);
-        cases.push_back(reduction_case(request, shape, size.origin));
+        shape.elements = round_up(size.elements, op == CollectiveOp::allreduce ? 1 : shape.ranks);
+        cases.push_back(collective_case(request, shape, size.origin));
         cases.back().details = size.details;
       }
     }
@@ -96,9 +97,9 @@ std::vector<Case> reduction_cases(Reduction reduction, const Request& request) {
   return cases;
 }
 
-Benchmark reduction_benchmark(Reduction reduction, const std::string& name, const std::string& op,
-                              const std::string& summary) {
-  return {
+Benchmark collective_benchmark(CollectiveOp kind, const std::string& name, const std::string& op,
+                               const std::string& summary) {
+  Benchmark benchmark{
       .name = name,
       .summary = summary,
       .examples = {"mpirun -n 8 moebench " + name + " -b 2K -e 32M -f 4",
@@ -106,7 +107,7 @@ Benchmark reduction_benchmark(Reduction reduction, const std::string& name, cons
       .ops = {op},
       .flags = shape_flags(
           "bf16 (default), fp16, fp32",
-          {{"--elements", "LIST", "Exact element counts of each rank's input", true},
+          {{"--elements", "LIST", "Exact element counts of the whole array", true},
            {"-b,--min-bytes", "BYTES", "Smallest array of a sweep (default 2K)"},
            {"-e,--max-bytes", "BYTES", "Largest array of a sweep (default 32M)"},
            {"-f,--factor", "N", "From one size of a sweep to the next (default 2)"},
@@ -114,20 +115,34 @@ Benchmark reduction_benchmark(Reduction reduction, const std::string& name, cons
            {"--bias", "", "Add a bias of the array's size, once"},
            {"--misalign", "N", "Start every buffer N elements past an aligned address"}}),
       .ops_of_flag = {{"--intermediate", {}}, {"--experts", {}}, {"--top-k", {}}, {"--routing", {}}},
-      .cases = [reduction](const Request& request) { return reduction_cases(reduction, request); },
+      .cases = [kind](const Request& request) { return collective_cases(kind, request); },
       .conclude = print_winners};
+  if (!CollectiveShape{.op = kind}.sums()) {
+    std::erase_if(benchmark.flags, [](const Flag& flag) { return flag_key(flag) == "--bias"; });
+  }
+  return benchmark;
 }
 
 }  // namespace
 
 Benchmark allreduce_benchmark() {
-  return reduction_benchmark(Reduction::allreduce, "allreduce", "allreduce",
-                             "Sum an array over all ranks, and give each the result");
+  return collective_benchmark(CollectiveOp::allreduce, "allreduce", "allreduce",
+                              "Sum an array over all ranks, and give each the result");
 }
 
 Benchmark reduce_scatter_benchmark() {
-  return reduction_benchmark(Reduction::reduce_scatter, "reduce-scatter", "reduce_scatter",
-                             "Sum an array over all ranks, and give each one slice");
+  return collective_benchmark(CollectiveOp::reduce_scatter, "reduce-scatter", "reduce_scatter",
+                              "Sum an array over all ranks, and give each one slice");
+}
+
+Benchmark all_gather_benchmark() {
+  return collective_benchmark(CollectiveOp::all_gather, "all-gather", "all_gather",
+                              "Give each rank the slices of all ranks");
+}
+
+Benchmark all_to_all_benchmark() {
+  return collective_benchmark(CollectiveOp::all_to_all, "all-to-all", "all_to_all",
+                              "Send each rank its own slice of every rank's array");
 }
 
 }  // namespace moebench::collectives

@@ -1,4 +1,4 @@
-// The allreduce and reduce-scatter benchmarks.
+// The benchmarks of the collectives.
 #pragma once
 
 #include "harness/benchmark.hpp"
@@ -7,5 +7,7 @@ namespace moebench::collectives {
 
 Benchmark allreduce_benchmark();
 Benchmark reduce_scatter_benchmark();
+Benchmark all_gather_benchmark();
+Benchmark all_to_all_benchmark();
 
 }  // namespace moebench::collectives

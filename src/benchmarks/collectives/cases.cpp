@@ -1,11 +1,22 @@
 #include "benchmarks/collectives/cases.hpp"
 
 #include "benchmarks/collectives/variants.hpp"
+#include "cost/transfer.hpp"
 #include "support/text.hpp"
 
 namespace moebench::collectives {
+namespace {
 
-Case reduction_case(const Request& request, const ReductionShape& shape, Fields params) {
+Cost rank_cost(const CollectiveShape& shape, int nodes) {
+  const auto bytes = static_cast<double>(shape.bytes());
+  if (shape.op == CollectiveOp::all_gather) return all_gather_cost(bytes, shape.ranks, nodes);
+  if (shape.op == CollectiveOp::all_to_all) return all_to_all_cost(bytes, shape.ranks, nodes);
+  return reduction_cost(shape.reduction(), bytes, shape.ranks, nodes, shape.bias);
+}
+
+}  // namespace
+
+Case collective_case(const Request& request, const CollectiveShape& shape, Fields params) {
   params.emplace_back("elements", shape.elements);
   params.emplace_back("dtype", dtype_name(shape.type));
   params.emplace_back("input", std::string(shape.symmetric ? "symmetric" : "ordinary"));
@@ -17,16 +28,17 @@ Case reduction_case(const Request& request, const ReductionShape& shape, Fields 
   Case result;
   result.op = request.ops.front();
   result.params = std::move(params);
-  result.costs.assign(shape.ranks, reduction_cost(shape.reduction, bytes, shape.ranks, nodes, shape.bias));
+  result.costs.assign(shape.ranks, rank_cost(shape, nodes));
   result.logical_bytes = bytes;
-  result.bus_factor = bus_factor(shape.reduction, shape.ranks);
-  result.set_bytes = bytes * (shape.bias ? 2 : 1) + static_cast<double>(shape.output_elements() * size_of(shape.type));
+  result.bus_factor = bus_factor(shape.sums() ? shape.reduction() : Reduction::reduce_scatter, shape.ranks);
+  result.set_bytes = (shape.bias ? bytes : 0) +
+                     static_cast<double>((shape.input_elements() + shape.output_elements()) * size_of(shape.type));
   result.make_problem = [shape](Device& device, int sets) {
-    return std::make_unique<ReductionProblem>(device, shape, sets);
+    return std::make_unique<CollectiveProblem>(device, shape, sets);
   };
-  if (!request.gpu) result.variants = cpu_reduction_variants(shape);
+  if (!request.gpu) result.variants = cpu_collective_variants(shape);
 #if MOEBENCH_HAS_CUDA
-  if (request.gpu) result.variants = gpu_reduction_variants(shape, nodes);
+  if (request.gpu) result.variants = gpu_collective_variants(shape, nodes);
 #endif
   return result;
 }

@@ -6,6 +6,6 @@
 namespace moebench::collectives {
 
 // `params` are those that gave the size, if it was not given in elements.
-Case reduction_case(const Request& request, const ReductionShape& shape, Fields params);
+Case collective_case(const Request& request, const CollectiveShape& shape, Fields params);
 
 }  // namespace moebench::collectives

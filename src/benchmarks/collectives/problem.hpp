@@ -1,4 +1,4 @@
-// The data and the oracle of one allreduce or reduce-scatter.
+// The data and the oracle of one collective.
 #pragma once
 
 #include "cost/reduction.hpp"
@@ -7,24 +7,35 @@
 
 namespace moebench::collectives {
 
-struct ReductionShape {
-  Reduction reduction = Reduction::allreduce;
+enum class CollectiveOp { allreduce, reduce_scatter, all_gather, all_to_all };
+
+struct CollectiveShape {
+  CollectiveOp op = CollectiveOp::allreduce;
   DType type = DType::bf16;
-  std::int64_t elements = 0;  // of each rank's input; for a reduce-scatter, a multiple of `ranks`
+  std::int64_t elements = 0;  // of the whole array; but for an allreduce, a multiple of `ranks`
   int ranks = 1;
   bool bias = false;
   bool symmetric = false;
   int misalign = 0;
 
+  bool sums() const { return op == CollectiveOp::allreduce || op == CollectiveOp::reduce_scatter; }
+  // Of an op that sums.
+  Reduction reduction() const {
+    return op == CollectiveOp::allreduce ? Reduction::allreduce : Reduction::reduce_scatter;
+  }
   std::int64_t bytes() const { return elements * size_of(type); }
-  std::int64_t output_elements() const { return reduction == Reduction::allreduce ? elements : elements / ranks; }
-  // Where in the array the output of `rank` starts.
-  std::int64_t output_start(int rank) const { return reduction == Reduction::allreduce ? 0 : rank * output_elements(); }
+  std::int64_t slice() const { return elements / ranks; }
+  std::int64_t input_elements() const { return op == CollectiveOp::all_gather ? slice() : elements; }
+  std::int64_t output_elements() const { return op == CollectiveOp::reduce_scatter ? slice() : elements; }
+  // Where in each rank's input the part for `rank` starts.
+  std::int64_t output_start(int rank) const {
+    return op == CollectiveOp::reduce_scatter || op == CollectiveOp::all_to_all ? rank * slice() : 0;
+  }
 };
 
-class ReductionProblem final : public Problem {
+class CollectiveProblem final : public Problem {
  public:
-  ReductionProblem(Device& on, const ReductionShape& of, int set_count);
+  CollectiveProblem(Device& on, const CollectiveShape& of, int set_count);
 
   void load(const Inputs& inputs) override;
   void reset() override { output.poison(); }
@@ -34,7 +45,7 @@ class ReductionProblem final : public Problem {
   Verdict verify_output(const void* data, int extra_roundings);
 
   Device& device;
-  const ReductionShape shape;
+  const CollectiveShape shape;
   const int sets;
   Tensor input;
   Tensor bias;  // its data is null without one
@@ -42,6 +53,7 @@ class ReductionProblem final : public Problem {
 
  private:
   Source source_of(int rank) const;  // rank `ranks` is the bias
+  Verdict verify_slices(const void* data);
   Verdict verify_same_bits(const void* data);
 
   std::uint64_t seed_ = 0;

@@ -1,4 +1,4 @@
-// The ways to sum over ranks.
+// The ways to run a collective.
 #pragma once
 
 #include <vector>
@@ -7,8 +7,8 @@
 
 namespace moebench::collectives {
 
-std::vector<Variant> cpu_reduction_variants(const ReductionShape& shape);
+std::vector<Variant> cpu_collective_variants(const CollectiveShape& shape);
 // `nodes` decides whether the hierarchical variant is offered.
-std::vector<Variant> gpu_reduction_variants(const ReductionShape& shape, int nodes);
+std::vector<Variant> gpu_collective_variants(const CollectiveShape& shape, int nodes);
 
 }  // namespace moebench::collectives

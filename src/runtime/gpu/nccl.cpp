@@ -45,6 +45,23 @@ int nccl_version() {
   return version;
 }
 
+ncclResult_t nccl_all_to_all(const void* from, void* to, std::int64_t bytes, int ranks, ncclComm_t communicator,
+                             cudaStream_t stream) {
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 28, 0)
+  static const bool built_in = nccl_library().has("ncclAlltoAll");
+  if (built_in) return ncclAlltoAll(from, to, bytes, ncclInt8, communicator, stream);
+#endif
+  check_nccl(ncclGroupStart(), "ncclGroupStart");
+  for (int rank = 0; rank < ranks; ++rank) {
+    check_nccl(
+        ncclSend(static_cast<const std::byte*>(from) + rank * bytes, bytes, ncclInt8, rank, communicator, stream),
+        "ncclSend");
+    check_nccl(ncclRecv(static_cast<std::byte*>(to) + rank * bytes, bytes, ncclInt8, rank, communicator, stream),
+               "ncclRecv");
+  }
+  return ncclGroupEnd();
+}
+
 Nccl::Nccl(const Communicator& ranks) {
   ncclUniqueId id{};
   if (ranks.rank() == 0) check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");

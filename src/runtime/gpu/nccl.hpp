@@ -14,6 +14,9 @@ namespace moebench {
 void check_nccl(ncclResult_t result, const char* what);
 ncclDataType_t nccl_type(DType type);
 int nccl_version();  // 22803 for 2.28.3
+// Slices of `bytes` lie packed in rank order on both sides.
+ncclResult_t nccl_all_to_all(const void* from, void* to, std::int64_t bytes, int ranks, ncclComm_t communicator,
+                             cudaStream_t stream);
 
 class Nccl {
  public:

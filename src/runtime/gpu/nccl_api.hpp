@@ -36,5 +36,8 @@ MOEBENCH_IMPORT(nccl_library, ncclCommWindowRegister);
 MOEBENCH_IMPORT(nccl_library, ncclMemAlloc);
 MOEBENCH_IMPORT(nccl_library, ncclMemFree);
 #endif
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 28, 0)
+MOEBENCH_IMPORT(nccl_library, ncclAlltoAll);
+#endif
 
 }  // namespace moebench

@@ -10,7 +10,7 @@ using kernels::Collective;
 // Copies of a tensor's sets in memory that a variant owns.
 class OwnSets {
  public:
-  OwnSets(const Tensor& like, const ReductionProblem& problem)
+  OwnSets(const Tensor& like, const CollectiveProblem& problem)
       : offset_(problem.shape.misalign * size_of(like.type())),
         stride_(round_up(offset_ + like.bytes(), 256)),
         sets_(problem.sets) {}
@@ -30,7 +30,7 @@ class OwnSets {
 
 class KernelRunner final : public Runner {
  public:
-  KernelRunner(ReductionProblem& problem, std::unique_ptr<Reducer> reducer)
+  KernelRunner(CollectiveProblem& problem, std::unique_ptr<Reducer> reducer)
       : problem_(problem), reducer_(std::move(reducer)), inputs_(problem.input, problem) {
     if (problem.shape.symmetric) symmetric_ = Gpu::of(problem.device).symmetric(inputs_.bytes());
   }
@@ -55,7 +55,7 @@ class KernelRunner final : public Runner {
  private:
   std::byte* own_base() const { return symmetric_->base[symmetric_->rank]; }
 
-  ReductionProblem& problem_;
+  CollectiveProblem& problem_;
   std::unique_ptr<Reducer> reducer_;
   OwnSets inputs_;
   SymmetricMemory symmetric_;
@@ -65,7 +65,7 @@ class KernelRunner final : public Runner {
 // ours is; the output stays there.
 class NcclRunner final : public Runner {
  public:
-  NcclRunner(ReductionProblem& problem, bool windows)
+  NcclRunner(CollectiveProblem& problem, bool windows)
       : problem_(problem),
         gpu_(Gpu::of(problem.device)),
         nccl_(gpu_.nccl()),
@@ -84,16 +84,14 @@ class NcclRunner final : public Runner {
   }
 
   void enqueue(int set) override {
-    const ReductionShape& shape = problem_.shape;
+    const CollectiveShape& shape = problem_.shape;
     void* input = problem_.input.data(set);
     if (input_window_) {
       void* registered = inputs_.at(input_window_->data(), shape.symmetric ? set : 0);
-      if (!shape.symmetric) gpu_.copy(registered, input, shape.bytes());
+      if (!shape.symmetric) gpu_.copy(registered, input, problem_.input.bytes());
       input = registered;
     }
-    const auto call = shape.reduction == Reduction::allreduce ? ncclAllReduce : ncclReduceScatter;
-    check_nccl(call(input, output(set), shape.output_elements(), nccl_type(shape.type), ncclSum, nccl_, gpu_.stream()),
-               "the NCCL collective");
+    check_nccl(call(input, output(set)), "the NCCL collective");
     if (!shape.bias) return;
     const std::int64_t start = shape.output_start(gpu_.world().rank()) * size_of(shape.type);
     check_cuda(kernels::add_bias(output(set), problem_.bias.data<std::byte>(set) + start, shape.output_elements(),
@@ -114,11 +112,27 @@ class NcclRunner final : public Runner {
   }
 
  private:
+  ncclResult_t call(const void* from, void* to) const {
+    const CollectiveShape& shape = problem_.shape;
+    const ncclDataType_t type = nccl_type(shape.type);
+    switch (shape.op) {
+      case CollectiveOp::allreduce:
+        return ncclAllReduce(from, to, shape.elements, type, ncclSum, nccl_, gpu_.stream());
+      case CollectiveOp::reduce_scatter:
+        return ncclReduceScatter(from, to, shape.slice(), type, ncclSum, nccl_, gpu_.stream());
+      case CollectiveOp::all_gather:
+        return ncclAllGather(from, to, shape.slice(), type, nccl_, gpu_.stream());
+      case CollectiveOp::all_to_all:
+        break;
+    }
+    return nccl_all_to_all(from, to, shape.slice() * size_of(shape.type), shape.ranks, nccl_, gpu_.stream());
+  }
+
   void* output(int set) const {
     return output_window_ ? outputs_.at(output_window_->data(), set) : problem_.output.data(set);
   }
 
-  ReductionProblem& problem_;
+  CollectiveProblem& problem_;
   Gpu& gpu_;
   ncclComm_t nccl_;
   OwnSets inputs_;
@@ -127,11 +141,11 @@ class NcclRunner final : public Runner {
   std::optional<NcclWindow> output_window_;
 };
 
-Variant node_variant(const std::string& name, Collective collective, const ReductionShape& shape) {
+Variant node_variant(const std::string& name, Collective collective, const CollectiveShape& shape) {
   const std::int64_t memory = kernels::collective_workspace_bytes(collective, shape.bytes(), shape.ranks) +
                               (shape.symmetric ? shape.bytes() : 0);
   return {.name = name,
-          .prepare = prepare_with<ReductionProblem>([collective](ReductionProblem& problem) {
+          .prepare = prepare_with<CollectiveProblem>([collective](CollectiveProblem& problem) {
             return std::make_unique<KernelRunner>(
                 problem, std::make_unique<NodeCollective>(Gpu::of(problem.device), collective, problem.shape.bytes()));
           }),
@@ -139,11 +153,11 @@ Variant node_variant(const std::string& name, Collective collective, const Reduc
           .memory_bytes = static_cast<double>(memory)};
 }
 
-Variant hierarchical_variant(const ReductionShape& shape) {
+Variant hierarchical_variant(const CollectiveShape& shape) {
   return {.name = "hierarchical",
-          .prepare = prepare_with<ReductionProblem>([shape](ReductionProblem& problem) {
+          .prepare = prepare_with<CollectiveProblem>([shape](CollectiveProblem& problem) {
             return std::make_unique<KernelRunner>(
-                problem, std::make_unique<HierarchicalReducer>(Gpu::of(problem.device), shape.reduction, shape.type,
+                problem, std::make_unique<HierarchicalReducer>(Gpu::of(problem.device), shape.reduction(), shape.type,
                                                                shape.elements));
           }),
           .unsupported = [](Device& device) { return HierarchicalReducer::obstacle(Gpu::of(device)); },
@@ -156,11 +170,11 @@ SkipReason windows_missing(Device& device) {
   return std::nullopt;
 }
 
-Variant nccl_variant(const ReductionShape& shape, bool windows) {
+Variant nccl_variant(const CollectiveShape& shape, bool windows) {
   return {.name = windows ? "nccl-window" : "nccl",
           .role = Role::baseline,
-          .prepare = prepare_with<ReductionProblem>(
-              [windows](ReductionProblem& problem) { return std::make_unique<NcclRunner>(problem, windows); }),
+          .prepare = prepare_with<CollectiveProblem>(
+              [windows](CollectiveProblem& problem) { return std::make_unique<NcclRunner>(problem, windows); }),
           .unsupported = windows ? windows_missing : nullptr,
           .uses_nccl = true,
           .memory_bytes = windows ? 2 * static_cast<double>(shape.bytes()) : 0};
@@ -168,22 +182,30 @@ Variant nccl_variant(const ReductionShape& shape, bool windows) {
 
 }  // namespace
 
-std::vector<Variant> gpu_reduction_variants(const ReductionShape& shape, int nodes) {
+std::vector<Variant> gpu_collective_variants(const CollectiveShape& shape, int nodes) {
   std::vector<Variant> variants;
   const auto add = [&](const char* name, Collective collective) {
     variants.push_back(node_variant(name, collective, shape));
   };
-  if (shape.reduction == Reduction::allreduce) {
-    add("one-shot", Collective::allreduce_one_shot);
-    add("two-shot", Collective::allreduce_two_shot);
-    add("low-latency", Collective::allreduce_low_latency);
-    add("low-latency-two-shot", Collective::allreduce_low_latency_two_shot);
-  } else {
-    add("one-shot", Collective::reduce_scatter_one_shot);
-    if (!shape.symmetric) add("push", Collective::reduce_scatter_push);
-    add("low-latency", Collective::reduce_scatter_low_latency);
+  switch (shape.op) {
+    case CollectiveOp::allreduce:
+      add("one-shot", Collective::allreduce_one_shot);
+      add("two-shot", Collective::allreduce_two_shot);
+      add("low-latency", Collective::allreduce_low_latency);
+      add("low-latency-two-shot", Collective::allreduce_low_latency_two_shot);
+      break;
+    case CollectiveOp::reduce_scatter:
+      add("one-shot", Collective::reduce_scatter_one_shot);
+      if (!shape.symmetric) add("push", Collective::reduce_scatter_push);
+      add("low-latency", Collective::reduce_scatter_low_latency);
+      break;
+    case CollectiveOp::all_gather:
+      add("one-shot", Collective::all_gather);
+      break;
+    case CollectiveOp::all_to_all:  // has no kernel of ours
+      break;
   }
-  if (nodes > 1) variants.push_back(hierarchical_variant(shape));
+  if (nodes > 1 && shape.sums()) variants.push_back(hierarchical_variant(shape));
   variants.push_back(nccl_variant(shape, false));
   variants.push_back(nccl_variant(shape, true));
   return variants;
