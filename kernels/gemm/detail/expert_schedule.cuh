@@ -72,7 +72,7 @@ class ExpertSchedule {
 
  private:
   __device__ __forceinline__ int first_position(int expert) const {
-    if (plan_.args.dense) return expert == 0 ? 0 : plan_.args.shape.rows;
+    if (!Selection::kSelects && plan_.args.dense) return expert == 0 ? 0 : plan_.args.shape.rows;
     return plan_.args.offsets[min(expert, plan_.args.shape.experts) * plan_.args.offsets_per_expert];
   }
   __device__ __forceinline__ int selected_tiles(int expert, int rows) const {
