@@ -50,6 +50,10 @@ cudaError_t describe_a(const GemmPlan& plan, int box_rows, CUtensorMap* map) {
 
 }  // namespace
 
+cudaError_t describe_matrix(const void* data, int rows, int columns, int box_rows, CUtensorMap* map) {
+  return describe({data, 1, rows, columns, std::int64_t{2} * columns}, {box_rows}, map);
+}
+
 cudaError_t describe_operands(const GemmPlan& plan, CUtensorMap* weights, CUtensorMap* a) {
   const GroupedGemmArgs& args = plan.args;
   const GemmShape& shape = args.shape;

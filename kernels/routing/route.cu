@@ -34,6 +34,17 @@ __device__ float4 sum_of_parts(const RouteArgs& args, std::int64_t index) {
   return {sums.at[0], sums.at[1], sums.at[2], sums.at[3]};
 }
 
+__device__ void store_up_to_four(float* to, const Elements<float, 4>& values, int count) {
+  if (count >= 4 && reinterpret_cast<std::uintptr_t>(to) % sizeof values == 0) {
+    *reinterpret_cast<Elements<float, 4>*>(to) = values;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (i < count) to[i] = values.at[i];
+  }
+}
+
 // By the whole block. A thread takes four neighbouring products, and has all its loads under way at once.
 template <Input kInput>
 __device__ void take_products(const RouteArgs& args, std::int64_t first_token, int tokens, int* shared) {
@@ -53,14 +64,14 @@ __device__ void take_products(const RouteArgs& args, std::int64_t first_token, i
     const float4 sums = kInput == Input::own_gemm ? FewTokenGemm::receive(args, index)
                                                   : sum_of_parts(args, first_token * pitch + index);
     const float products[4] = {sums.x, sums.y, sums.z, sums.w};
+    Elements<float, 4> logits;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
+      logits.at[i] = products[i] + logit_biases[i] + offsets[i];
       if (first + i == args.experts) router.take_gate(products[i]);
-      if (first + i >= args.experts) break;
-      const float logit = products[i] + logit_biases[i] + offsets[i];
-      if (args.final_logits != nullptr) args.final_logits[row + first + i] = logit;
-      router.take(first + i, logit, biases[i]);
+      if (first + i < args.experts) router.take(first + i, logits.at[i], biases[i]);
     }
+    if (args.final_logits != nullptr) store_up_to_four(args.final_logits + row + first, logits, args.experts - first);
   }
   __syncthreads();
 }

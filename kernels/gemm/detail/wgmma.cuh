@@ -1,4 +1,4 @@
-// Thin wrappers of the PTX that only the wgmma kernel needs: wgmma itself, tensor copies, stmatrix and clusters.
+// Thin wrappers of the PTX that only the wgmma kernels need: wgmma itself, tensor copies, stmatrix and clusters.
 #pragma once
 
 #include <cuda.h>
@@ -37,10 +37,12 @@ __device__ __forceinline__ void pin_registers(float (&sums)[kCount]) {
 }
 
 // clang-format off
-#define MOEBENCH_NAMES_128 \
-  "%3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, " \
-  "%26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
-  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66"
+#define MOEBENCH_NAMES_64 \
+  "%3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
+  "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34"
+#define MOEBENCH_NAMES_128 MOEBENCH_NAMES_64 \
+  ", %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, " \
+  "%51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66"
 #define MOEBENCH_NAMES_176 MOEBENCH_NAMES_128 \
   ", %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, " \
   "%88, %89, %90"
@@ -52,7 +54,8 @@ __device__ __forceinline__ void pin_registers(float (&sums)[kCount]) {
 #define MOEBENCH_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define MOEBENCH_8(i) MOEBENCH_4(i), MOEBENCH_4(i + 4)
 #define MOEBENCH_32(i) MOEBENCH_8(i), MOEBENCH_8(i + 8), MOEBENCH_8(i + 16), MOEBENCH_8(i + 24)
-#define MOEBENCH_SUMS_128 MOEBENCH_32(0), MOEBENCH_32(32)
+#define MOEBENCH_SUMS_64 MOEBENCH_32(0)
+#define MOEBENCH_SUMS_128 MOEBENCH_SUMS_64, MOEBENCH_32(32)
 #define MOEBENCH_SUMS_176 MOEBENCH_SUMS_128, MOEBENCH_8(64), MOEBENCH_8(72), MOEBENCH_8(80)
 #define MOEBENCH_SUMS_192 MOEBENCH_SUMS_176, MOEBENCH_8(88)
 #define MOEBENCH_SUMS_256 MOEBENCH_SUMS_192, MOEBENCH_32(96)
@@ -76,6 +79,7 @@ __device__ __forceinline__ void pin_registers(float (&sums)[kCount]) {
 template <typename T, int kWidth, bool kTransposed>
 __device__ __forceinline__ void wgmma(float (&sums)[kWidth / 2], std::uint64_t a, std::uint64_t b, int accumulate) {
   constexpr bool kBf16 = std::is_same_v<T, bf16>;
+  MOEBENCH_WGMMA_OF_WIDTH(64)
   MOEBENCH_WGMMA_OF_WIDTH(128)
   MOEBENCH_WGMMA_OF_WIDTH(176)
   MOEBENCH_WGMMA_OF_WIDTH(192)

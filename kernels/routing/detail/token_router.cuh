@@ -124,7 +124,8 @@ class TokenRouter {
     const float total = softmax_total(best);
     for (int expert = lane_; expert < args_.experts; expert += kWarpSize) {
       const float logit = values_[expert];
-      take(expert, isnan(logit) ? logit : softmax_term(logit, best) / total, bias_of(expert));
+      values_[expert] = softmax_term(logit, best) / total;
+      keys_[expert] = order_key(isnan(logit) ? logit : values_[expert] + bias_of(expert));
     }
     __syncwarp();
   }

@@ -1,29 +1,21 @@
-// The router's GEMM for many tokens, on mma.sync. Its output is so narrow that tiles alone would leave most of the GPU
-// idle. So k is cut into parts too, each with an output of its own, and the router adds those as it reads them.
-#include "kernels/routing/detail/router_gemm.hpp"
-
-#include <algorithm>
-
+// The router's GEMM for many tokens on mma.sync, where wgmma cannot run.
 #include "kernels/common/detail/launch.cuh"
 #include "kernels/gemm/detail/mma.cuh"
 #include "kernels/routing/detail/operand.cuh"
+#include "kernels/routing/detail/router_gemm.hpp"
 
 namespace moebench::kernels {
 namespace {
 
 constexpr int kRouterThreads = 256;
-constexpr int kRouterDepth = 64;
-constexpr int kRouterRingBytes = 96 * 1024;
-constexpr int kSmallSide = 64;
-constexpr int kLargeSide = 128;
-// Not taken from the GPU, so that all ranks add in the same order and choose the same experts.
-constexpr int kWantedBlocks = 256;
+constexpr int kRouterRingBytes = 64 * 1024;
+constexpr int kSide = 64;
 
 // kSide tokens by kSide experts. A stage holds the tokens' rows and then the experts', and the warps are 2 x 4.
-template <typename T, int kSide>
-class RouterTile {
+template <typename T>
+class MmaRouterBlock {
  public:
-  __device__ RouterTile(const RouteArgs& args, std::byte* ring)
+  __device__ MmaRouterBlock(const RouteArgs& args, std::byte* ring)
       : args_(args),
         ring_(ring),
         first_token_(blockIdx.x / ceil_div(args.product_pitch(), kSide) * kSide),
@@ -126,46 +118,27 @@ class RouterTile {
   float sums_[kSlabs][kGroups][4] = {};
 };
 
-template <typename T, int kSide, bool kAligned>
+template <typename T, bool kAligned>
 __global__ void __launch_bounds__(kRouterThreads, 2)
     router_gemm_kernel(const __grid_constant__ RouteArgs args, float* products) {
   extern __shared__ __align__(128) std::byte ring[];
   allow_next_kernel();
   wait_for_previous_kernel();
-  RouterTile<T, kSide>(args, ring).template run<kAligned>(products);
+  MmaRouterBlock<T>(args, ring).template run<kAligned>(products);
 }
 
 }  // namespace
 
-std::size_t router_workspace_bytes(int tokens, int experts) {
-  const std::size_t one_part = std::size_t{1} * tokens * round_up(experts + 1, 8);
-  const std::size_t most_parts =
-      std::min<std::size_t>(RouteArgs::kMostProductParts * one_part, kWantedBlocks * kLargeSide * kLargeSide);
-  return few_token_product_bytes(experts) + sizeof(float) * std::max(one_part, most_parts);
-}
-
-cudaError_t multiply_router(RouteArgs& args, const Launch& launch) {
-  constexpr int kLeastSteps = 4;
-  constexpr int kLeastLargeTiles = kWantedBlocks / RouteArgs::kMostProductParts / 2;
-  const RouterGemm gemm = args.gemm;
-  const auto tiles_of = [&](int side) { return ceil_div(args.tokens, side) * ceil_div(args.product_pitch(), side); };
-  const bool aligned = aligned_16(gemm.x, gemm.weights) && gemm.hidden % 8 == 0;
-  const bool large = aligned && args.product_pitch() > kSmallSide && tiles_of(kLargeSide) >= kLeastLargeTiles;
-  const int tiles = tiles_of(large ? kLargeSide : kSmallSide);
-  args.product_parts = std::clamp(std::min(kWantedBlocks / tiles, gemm.hidden / kRouterDepth / kLeastSteps), 1,
-                                  RouteArgs::kMostProductParts);
-  float* products = static_cast<float*>(gemm.workspace) + few_token_product_bytes(args.experts) / sizeof(float);
-  const cudaError_t error = with_16_bit_type(gemm.type, [&](auto zero) {
+cudaError_t launch_mma_router_gemm(RouteArgs& args, float* products, const Launch& launch) {
+  constexpr RouterTile kTile{kSide, kSide};
+  const bool aligned = aligned_16(args.gemm.x, args.gemm.weights) && args.gemm.hidden % 8 == 0;
+  args.product_parts = kTile.parts(args, 2 * kRouterBlocks);
+  return with_16_bit_type(args.gemm.type, [&](auto zero) {
     using T = decltype(zero);
-    const auto kernel = large     ? router_gemm_kernel<T, kLargeSide, true>
-                        : aligned ? router_gemm_kernel<T, kSmallSide, true>
-                                  : router_gemm_kernel<T, kSmallSide, false>;
-    return launch_kernel(kernel, {dim3(tiles, args.product_parts), kRouterThreads, kRouterRingBytes}, launch, args,
+    return launch_kernel(aligned ? router_gemm_kernel<T, true> : router_gemm_kernel<T, false>,
+                         {dim3(kTile.count(args), args.product_parts), kRouterThreads, kRouterRingBytes}, launch, args,
                          products);
   });
-  args.products = products;
-  args.gemm = {};
-  return error;
 }
 
 }  // namespace moebench::kernels
