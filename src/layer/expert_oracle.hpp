@@ -112,7 +112,10 @@ struct ExpertOracle {
     multiply_pool<Team>(second.weights.scales, second.pool, first_column, columns, scratch.middle, scratch.second_sums);
     for (std::int64_t column = Team::member(); column < hidden(); column += Team::size()) {
       Noisy part = row_product(second.weights, term.expert, column, scratch.second_sums, term.output_scale);
-      if (first_column == 0) part.value += term.output_scale * second.weights.bias_at(term.expert, column);
+      if (first_column == 0 && second.weights.biased()) {
+        part.value += term.output_scale * second.weights.bias_at(term.expert, column);
+        part.variance += square(part.value * unit_roundoff(DType::fp32));
+      }
       output[column].value += part.value;
       output[column].variance += part.variance + (stored ? roundings.of_storing(part.value) / 4 : 0);
     }

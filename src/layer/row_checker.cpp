@@ -24,11 +24,13 @@ std::vector<float> transposed_pool(const PooledWeights& weights) {
   return pool;
 }
 
-Verdict describe(const std::string& name, std::int64_t row, const RowVerdict& verdict) {
+Verdict describe(const std::string& name, DType type, std::int64_t row, const RowVerdict& verdict) {
   if (verdict.wrong_column < 0) return {{}, {}, verdict.max_error};
+  const bool overflow = type == DType::fp16 && !std::isfinite(verdict.found);
   return {
-      fmt::format("{}{}[{}, {}] is {:.6g}, expected {:.6g} within {:.3g}", verdict.wrong_scale ? "the scale of " : "",
-                  name, row, verdict.wrong_column, verdict.found, verdict.expected.value, verdict.expected.tolerance),
+      fmt::format("{}{}[{}, {}] is {:.6g}, expected {:.6g} within {:.3g}{}", verdict.wrong_scale ? "the scale of " : "",
+                  name, row, verdict.wrong_column, verdict.found, verdict.expected.value, verdict.expected.tolerance,
+                  overflow ? "; if a value on the way overflowed fp16, try --dtype bf16" : ""),
       {row, verdict.wrong_column},
       verdict.max_error};
 }
@@ -125,7 +127,7 @@ Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansi
 #if MOEBENCH_HAS_CUDA
   if (device_->is_gpu()) {
     const BlockVerdict whole = GpuOracle(*device_, host_oracle(), rows()).check(output);
-    verdict = describe(name, whole.row, whole.verdict);
+    verdict = describe(name, oracle_.input.type, whole.row, whole.verdict);
   }
 #endif
   const std::vector<std::int64_t> sample = host_rows();
@@ -163,7 +165,8 @@ std::vector<std::uint16_t> RowChecker::download_row(const Matrix& output, std::i
 Verdict RowChecker::check_on_host(const std::string& name, const Matrix& output, std::int64_t row) const {
   const RowOracle oracle = host_oracle();
   std::vector<Noisy> scratch(oracle.scratch_size());
-  return describe(name, row, oracle.check<HostTeam>(row, download_row(output, row).data(), scratch.data()));
+  return describe(name, oracle_.input.type, row,
+                  oracle.check<HostTeam>(row, download_row(output, row).data(), scratch.data()));
 }
 
 double RowChecker::quantization_error(const Matrix& output, const std::vector<std::int64_t>& sample) const {

@@ -120,6 +120,10 @@ std::vector<std::string> block_keys_and(const std::vector<std::string>& others) 
 void apply_block_keys(const JsonFields& fields, Layer& layer) {
   layer.activation = read_enum(fields, "activation", kActivationNames, layer.activation);
   if (const std::optional<JsonFields> glu = fields.object("glu")) apply_glu(*glu, layer.glu);
+  if (!layer.gated() && layer.glu != GluOptions{}) {
+    throw InputError("{}: 'glu' needs an activation with a gate, and {} has none", fields.origin(),
+                     activation_name(layer.activation));
+  }
   if (const std::optional<JsonFields> router = fields.object("router")) apply_router(*router, layer.router);
   layer.expert_biases = fields.boolean("expert_biases").value_or(layer.expert_biases);
   layer.quant = read_quant(fields, "quant", layer.quant);

@@ -68,6 +68,28 @@ TEST(Block, OddWidths) {
   }
 }
 
+// So short a sum has next to no error of its own, and the addition of the bias then decides a rounding now and then.
+TEST(Block, ABiasOnASumOfOneProduct) {
+  MOEBENCH_NEEDS_ONE_RANK();
+  test::expect_verified(
+      run_block(R"("expert_biases": true, "glu": {"limit": 10})",
+                "--op gemm2 --hidden 256 --intermediate 1 --experts 2 --top-k 1 --tokens 4000 --dtype fp16 --iters 1"),
+      all_variants);
+}
+
+TEST(Block, AnOverflowOfFp16IsNamed) {
+  MOEBENCH_NEEDS_ONE_RANK();
+  const std::vector<Record> records =
+      run_block(R"("activation": "relu2", "router": {"kind": "input_sigmoid", "scale": 1000})",
+                "--op layer --tokens 2 --dtype fp16 --variant " + own_variant());
+  EXPECT_THAT(records.at(0).reason, HasSubstr("overflowed fp16"));
+}
+
+TEST(Block, AClampNeedsAGate) {
+  EXPECT_THAT([] { block_with(R"("activation": "relu2", "glu": {"limit": 10})"); },
+              ThrowsMessage<InputError>(HasSubstr("relu2 has none")));
+}
+
 TEST(Block, SharedExpertsJoinTheRoutedOnesOnlyWhereTheyAreAlike) {
   const auto folded = [](const std::string& keys, Parallel parallel = Parallel::tp) {
     return folded_experts({.layer = block_with(keys), .parallel = parallel, .parts = 2});
