@@ -25,6 +25,7 @@ __device__ __forceinline__ uint4 sum_in_rank_order(const Call& call, const uint4
 
 template <int kPeers, bool kAligned>
 __global__ void __launch_bounds__(channel_threads(kPeers), 1) channel_kernel(const __grid_constant__ Call call) {
+  __builtin_assume(!call.peers.wide());
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
   const int stride = gridDim.x * blockDim.x * kVectorBytes;
   const int own_slice = slice_of(call, call.peers.rank);

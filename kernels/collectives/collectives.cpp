@@ -25,10 +25,14 @@ std::int64_t lane_bytes(Collective collective, std::int64_t max_bytes, int ranks
   constexpr std::int64_t kLargestPacketSlice =
       std::int64_t{collectives::kMaxBlocks} * collectives::kMostPacketWords * 16;
   const std::int64_t slice = largest_slice(collective, max_bytes, ranks);
-  return uses_packets(collective) ? std::min(slice, kLargestPacketSlice) : slice;
+  return uses_packets(collective) && ranks <= kMaxPeers ? std::min(slice, kLargestPacketSlice) : slice;
 }
 
 std::int64_t lanes_offset(Collective collective, std::int64_t max_bytes, int ranks) {
+  if (ranks > kMaxPeers) {
+    return collectives::kFlagsOffset +
+           std::int64_t{collectives::kBarriersPerCall} * collectives::kMaxBlocks * collectives::flags_in_row(ranks) * 8;
+  }
   if (!uses_packets(collective)) return collectives::kChannelsOffset;
   const std::int64_t channels =
       std::min<std::int64_t>(ceil_div(largest_slice(collective, max_bytes, ranks), collectives::kChannelBytes),
@@ -50,6 +54,14 @@ Slicing slice_array(Collective collective, const CollectiveArgs& args, int ranks
   return {bytes, ceil_div(bytes, run * ranks) * run, run, ranks};
 }
 
+// Where `own` lies on each of the first ranks. Returns the stride for the others.
+template <typename Byte>
+std::ptrdiff_t find_on_peers(Byte* own, const Peers& memory, Byte* (&on_peers)[kMaxPeers]) {
+  const std::ptrdiff_t offset = own - memory.at<std::byte>(memory.rank);
+  for (int peer = 0; peer < std::min(memory.size, kMaxPeers); ++peer) on_peers[peer] = memory.base[peer] + offset;
+  return memory.stride;
+}
+
 }  // namespace
 
 std::int64_t collective_workspace_bytes(Collective collective, std::int64_t max_bytes, int ranks) {
@@ -62,6 +74,9 @@ cudaError_t run_collective(const CollectiveWorkspace& workspace, const Collectiv
   const Peers& peers = workspace.peers;
   const bool floating = args.type == DType::bf16 || args.type == DType::fp16 || args.type == DType::fp32;
   if (!floating || args.elements < 0 || args.run_elements < 0 || launch.sms < 1) return cudaErrorInvalidValue;
+  if (peers.size > kMaxDomainPeers || (peers.wide() && peers.stride == 0)) return cudaErrorInvalidValue;
+  const bool trade = collective == Collective::all_to_all;
+  if (trade && (args.elements % peers.size != 0 || args.run_elements != 0)) return cudaErrorInvalidValue;
   if (args.elements == 0) return cudaSuccess;
 
   Call call;
@@ -75,16 +90,25 @@ cudaError_t run_collective(const CollectiveWorkspace& workspace, const Collectiv
   call.input = static_cast<const std::byte*>(args.input);
   call.output = static_cast<std::byte*>(args.output);
   call.bias = static_cast<const std::byte*>(args.bias);
-  call.reduce = collective != Collective::all_gather;
+  call.trade = trade;
+  call.reduce = collective != Collective::all_gather && !trade;
   call.gather = is_two_shot(collective) || collective == Collective::all_gather;
-  call.push = collective == Collective::allreduce_two_shot || collective == Collective::reduce_scatter_push;
+  call.push = collective == Collective::allreduce_two_shot || collective == Collective::reduce_scatter_push || trade;
   call.aligned = aligned_16(call.input, call.output, call.bias) && call.array.bytes % 16 == 0 &&
                  call.array.run % 16 == 0 && call.array.run == call.array.slice;
-  if (uses_packets(collective)) return collectives::launch_packets(call, launch);
+  if (uses_packets(collective))
+    return (peers.wide() ? collectives::launch_wide_packets : collectives::launch_packets)(call, launch);
 
-  if (args.symmetric_input != nullptr && call.reduce) {
-    const std::ptrdiff_t offset = call.input - args.symmetric_input->base[peers.rank];
-    for (int peer = 0; peer < peers.size; ++peer) call.peer_inputs[peer] = args.symmetric_input->base[peer] + offset;
+  if (args.symmetric_input != nullptr && collective != Collective::all_gather) {
+    call.input_stride = find_on_peers(call.input, *args.symmetric_input, call.peer_inputs);
+  }
+  // All ranks must agree on this, so it must not depend on where a rank's bias lies.
+  const bool direct = args.symmetric_input != nullptr && args.symmetric_output != nullptr &&
+                      collective == Collective::allreduce_two_shot && aligned_16(call.input, call.output) &&
+                      call.array.bytes % 16 == 0;
+  if (direct && !call.aligned) return cudaErrorInvalidValue;
+  if (direct) {
+    call.output_stride = find_on_peers(call.output, *args.symmetric_output, call.peer_outputs);
   }
   return collectives::launch_staged(call, launch);
 }

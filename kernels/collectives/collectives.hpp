@@ -1,4 +1,4 @@
-// Allreduce, reduce-scatter and all-gather over the ranks of one node, through peer memory.
+// Allreduce, reduce-scatter, all-gather and all-to-all over up to kMaxDomainPeers ranks, through peer memory.
 //
 // Sums run over the ranks in order and then the bias, in fp32, and round once, so every rank gets the same bits on
 // every run. All ranks must make the same calls on a workspace, in the same order and with the same Launch::sms.
@@ -22,6 +22,7 @@ enum class Collective : std::uint8_t {
   reduce_scatter_push,
   reduce_scatter_low_latency,
   all_gather,
+  all_to_all,  // slice s of rank r's input becomes slice r of rank s's output
 };
 
 constexpr bool uses_packets(Collective collective) {
@@ -55,6 +56,10 @@ struct CollectiveArgs {
   // Reduce-scatter and all-gather: the array is dealt to the ranks in turn, in runs of this many elements; 0 means one
   // run each. With one run each, the array may end early: a reduce-scatter then pads with zeros.
   std::int64_t run_elements = 0;
+
+  // As symmetric_input, for `output`. With both, the peers of allreduce_two_shot write their sums straight into it, and
+  // a bias must be aligned to 16 bytes.
+  const Peers* symmetric_output = nullptr;
 };
 
 cudaError_t run_collective(const CollectiveWorkspace& workspace, const CollectiveArgs& args, const Launch& launch);

@@ -7,7 +7,7 @@
 // Invariant. Between calls every packet of the lanes is empty. Call n uses half n % 2, where rank s fills lane
 // [hop][s] of each peer, and the peer empties each packet after reading it. Rank s writes that half again in call
 // n + 2, after it has received from every peer in call n + 1; each peer had by then ended call n, and with it its
-// emptying. Only this kernel's calls are counted, and only the count's parity is used, so nothing can wrap.
+// emptying. Only these kernels' calls are counted, and only the count's parity is used, so nothing can wrap.
 //
 // Beyond PTX's memory model, this takes a kernel's stores to its own GPU's memory to be complete once it has ended.
 #include "kernels/collectives/detail/pieces.cuh"
@@ -21,11 +21,31 @@ __device__ __forceinline__ FloatPacket* packet_at(const Call& call, std::uint64_
   return reinterpret_cast<FloatPacket*>(call.lane(receiver, epoch, hop * call.peers.size + sender) + at);
 }
 
+__device__ __forceinline__ void send_word(const Call& call, std::uint64_t epoch, int hop, int peer, std::int64_t at,
+                                          const uint4& word) {
+  store_packet(packet_at(call, epoch, peer, hop, call.peers.rank, at), FloatPacket::of(word));
+}
+
+// Returns whether it came.
+__device__ __forceinline__ bool receive_word(const Call& call, std::uint64_t epoch, int hop, int peer, std::int64_t at,
+                                             uint4& word) {
+  FloatPacket* from = packet_at(call, epoch, call.peers.rank, hop, peer, at);
+  FloatPacket packet;
+  const bool came = wait_until(call.peers.bound, FaultKind::peer_timeout, peer, [&] {
+    packet = load_packet(from);
+    return packet.arrived();
+  });
+  store_packet(from, {});
+  word = packet.data();
+  return came;
+}
+
 // A small call takes as long as one thread's chain of instructions. So a thread serves only peer threadIdx.y, and
 // the words are collected in shared memory.
 template <bool kAligned>
 __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(const __grid_constant__ Call call) {
   __shared__ uint4 received[kMaxPeers][kMostPacketWords];
+  __builtin_assume(!call.peers.wide());
   const int rank = call.peers.rank;
   const int peer = threadIdx.y;
   const int at = (blockIdx.x * blockDim.x + threadIdx.x) * kVectorBytes;
@@ -40,16 +60,8 @@ __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(
   const std::uint64_t epoch = share_epoch(requested);
 
   const auto trade_word = [&](int hop) {
-    store_packet(packet_at(call, epoch, peer, hop, rank, at), FloatPacket::of(word));
-    FloatPacket* from = packet_at(call, epoch, rank, hop, peer, at);
-    FloatPacket packet;
-    const bool came = wait_until(call.peers.bound, FaultKind::peer_timeout, peer, [&] {
-      packet = load_packet(from);
-      return packet.arrived();
-    });
-    store_packet(from, {});
-    word = packet.data();
-    return came;
+    send_word(call, epoch, hop, peer, at, word);
+    return receive_word(call, epoch, hop, peer, at, word);
   };
   const bool came = !live || peer == rank || trade_word(0);
   received[peer][threadIdx.x] = word;
@@ -70,7 +82,82 @@ __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(
   }
 }
 
+// For more than kMaxPeers ranks, and slices of any size. A warp serves every blockDim.y-th peer, and a block every
+// gridDim.x-th run of 32 words. Each hop sends all its words before it waits for the first.
+template <bool kAligned>
+__global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(const __grid_constant__ Call call) {
+  __shared__ uint4 received[kMaxDomainPeers][kWarpSize];
+  const int rank = call.peers.rank;
+  const auto for_each_run = [&](auto&& visit) {
+    constexpr int kRunBytes = kWarpSize * kVectorBytes;
+    for (std::int64_t start = blockIdx.x * kRunBytes; start < call.array.slice; start += gridDim.x * kRunBytes) {
+      if (!visit(start + threadIdx.x * kVectorBytes)) return false;
+    }
+    return true;
+  };
+  // Stops at the first that returns false.
+  const auto for_own_peers = [&](std::int64_t at, auto&& visit) {
+    for (int step = threadIdx.y + 1; step < call.peers.size && at < call.array.slice; step += blockDim.y) {
+      if (!visit(peer_after(call.peers, step))) return false;
+    }
+    return true;
+  };
+  const auto load = [&](const std::byte* data, int of, std::int64_t at) {
+    return load_slice<kAligned>(data, call.array, slice_of(call, of), at);
+  };
+
+  wait_for_previous_kernel();
+  const std::uint64_t epoch = share_epoch(request_epoch(call.peers));
+  for_each_run([&](std::int64_t at) {
+    return for_own_peers(at, [&](int peer) {
+      send_word(call, epoch, 0, peer, at, load(call.input, peer, at));
+      return true;
+    });
+  });
+  const bool summed = for_each_run([&](std::int64_t at) {
+    const bool live = at < call.array.slice;
+    if (live && threadIdx.y == 0) received[rank][threadIdx.x] = load(call.input, rank, at);
+    const bool came = for_own_peers(
+        at, [&](int peer) { return receive_word(call, epoch, 0, peer, at, received[peer][threadIdx.x]); });
+    if (__syncthreads_and(came) == 0) return false;
+    allow_next_kernel();
+    if (live && threadIdx.y == 0) {
+      RunningSum sum(call.type);
+#pragma unroll 8
+      for (int source = 0; source < call.peers.size; ++source) sum.add(received[source][threadIdx.x]);
+      if (call.bias != nullptr) sum.add(load(call.bias, rank, at));
+      received[rank][threadIdx.x] = sum.pack();
+      store_own_result<kAligned>(call, at, received[rank][threadIdx.x]);
+    }
+    __syncthreads();
+    if (!call.gather) return true;
+    const uint4 sum = received[rank][threadIdx.x];
+    for_own_peers(at, [&](int peer) {
+      send_word(call, epoch, 1, peer, at, sum);
+      return true;
+    });
+    __syncthreads();
+    return true;
+  });
+  if (!summed || !call.gather) return;
+  for_each_run([&](std::int64_t at) {
+    return for_own_peers(at, [&](int peer) {
+      uint4 sum;
+      if (!receive_word(call, epoch, 1, peer, at, sum)) return false;
+      store_slice<kAligned>(call.output, call.array, peer, at, sum);
+      return true;
+    });
+  });
+}
+
 }  // namespace
+
+cudaError_t launch_wide_packets(const Call& call, const Launch& launch) {
+  const std::int64_t runs = ceil_div(call.array.slice, kWarpSize * kVectorBytes);
+  const Grid grid{static_cast<unsigned>(std::min<std::int64_t>(runs, std::min(launch.sms, kMaxBlocks))),
+                  dim3(kWarpSize, std::min(call.peers.size - 1, kWarpSize))};
+  return launch_kernel(call.aligned ? wide_packet_kernel<true> : wide_packet_kernel<false>, grid, launch, call);
+}
 
 cudaError_t launch_packets(const Call& call, const Launch& launch) {
   const std::int64_t words = ceil_div(call.array.slice, kVectorBytes);

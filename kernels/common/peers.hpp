@@ -8,7 +8,8 @@
 
 namespace moebench::kernels {
 
-constexpr int kMaxPeers = 8;
+constexpr int kMaxPeers = 8;         // whose copies may lie anywhere
+constexpr int kMaxDomainPeers = 72;  // whose copies lie evenly spaced, as in an NCCL window
 
 enum class FaultKind : std::uint8_t {
   none,
@@ -44,10 +45,14 @@ struct Peers {
   int size = 1;
   std::byte* base[kMaxPeers] = {};
   WaitBound bound;
+  // With more than kMaxPeers ranks, `base` holds the first of them, and rank r's copy lies r x stride bytes after rank
+  // 0's.
+  std::ptrdiff_t stride = 0;
 
+  MOEBENCH_HOST_DEVICE bool wide() const { return size > kMaxPeers; }
   template <typename T>
   MOEBENCH_HOST_DEVICE T* at(int peer, std::size_t offset = 0) const {
-    return reinterpret_cast<T*>(base[peer] + offset);
+    return reinterpret_cast<T*>((wide() ? base[0] + peer * stride : base[peer]) + offset);
   }
 };
 

@@ -206,7 +206,7 @@ cudaError_t dispatch_send(const ExchangeView& view, const DispatchArgs& args, co
 }
 
 cudaError_t dispatch_receive(const ExchangeView& view, const Launch& launch) {
-  return launch_kernel(exchange::receive_kernel, {1, kWarpSize}, launch, view.peers);
+  return launch_kernel(exchange::receive_kernel, {1, dim3(round_up(view.peers.size, kWarpSize))}, launch, view.peers);
 }
 
 }  // namespace moebench::kernels

@@ -95,7 +95,7 @@ struct ExchangeShape {
 
 // Byte offsets in the buffer of each rank.
 struct ExchangeLayout {
-  static constexpr std::int64_t kSignalBytes = 1024;  // the counters and flags come first
+  static constexpr std::int64_t kSignalBytes = 2048;  // the counters and flags come first
 
   std::int64_t packets = 0;  // [peers, ceil(bins / 2)]: each peer's rows per bin
   std::int64_t counts = 0;   // int32 [rank_bins]

@@ -3,6 +3,7 @@
 // lengths up, and then all warps of the grid share the pieces of all rows evenly.
 #include "kernels/dispatch/detail/piece.cuh"
 #include "kernels/dispatch/detail/protocol.cuh"
+#include "kernels/dispatch/detail/row_order.hpp"
 
 namespace moebench::kernels {
 namespace exchange {
@@ -10,7 +11,7 @@ namespace {
 
 // Calls `move(run, row in the run, piece)` in one warp for each piece. `ends` holds the lengths of the runs.
 template <typename Move>
-__device__ __forceinline__ void for_each_piece(int* ends, int runs, int pieces, Move&& move) {
+__device__ __forceinline__ void for_each_piece(int* ends, int runs, int pieces, int rank, Move&& move) {
   __syncthreads();
   if (warp_index() == 0) {
     for (int base = 0, carry = 0; base < runs; base += kWarpSize) {
@@ -22,9 +23,12 @@ __device__ __forceinline__ void for_each_piece(int* ends, int runs, int pieces, 
   }
   __syncthreads();
 
-  const int units = runs == 0 ? 0 : ends[runs - 1] * pieces;
+  if (runs == 0) return;
+  const int units = ends[runs - 1] * pieces;
+  const RowOrder order(ends[runs - 1], rank);
   for (int unit = blockIdx.x * kWarps + warp_index(); unit < units; unit += gridDim.x * kWarps) {
-    const int row = unit / pieces;
+    const int turn = unit / pieces;
+    const int row = order.row(turn);
     int run = 0;
     for (int last = runs - 1; run < last;) {
       const int middle = (run + last) / 2;
@@ -34,7 +38,7 @@ __device__ __forceinline__ void for_each_piece(int* ends, int runs, int pieces, 
         run = middle + 1;
       }
     }
-    move(run, run == 0 ? row : row - ends[run - 1], unit - row * pieces);
+    move(run, run == 0 ? row : row - ends[run - 1], unit - turn * pieces);
   }
 }
 
@@ -51,18 +55,19 @@ __global__ void __launch_bounds__(kThreads, 1)
   const int bins = has_work ? view.bins.count(view.rank()) : 0;
   for (int bin = threadIdx.x; bin < bins; bin += kThreads) ends[bin] = view.own<std::int32_t>(view.layout.counts)[bin];
 
-  for_each_piece(ends, bins, ceil_div(shape.hidden, kPieceChannels), [&](int bin, int position, int index) {
-    const RowOrigin origin = view.own<RowOrigin>(view.layout.origins)[bin * shape.bin_rows() + position];
-    const bool peer = view.is_peer(origin.rank);
-    if (origin.rank == view.rank() || (peer && args.zero_copy)) return;
-    if (!peer && !view.staged()) return;  // left over from a dispatch that timed out
-    PlainPiece<kAligned> piece;
-    piece.load(static_cast<const std::byte*>(args.input) + (bin * args.bin_rows + position) * args.pitch, index,
-               shape.hidden);
-    piece.store(peer ? returned_row(view, origin.rank, epoch, origin.slot)
-                     : staged_message(view, view.outbox, origin.rank, origin.slot, shape.returned_bytes()),
-                index, shape.hidden);
-  });
+  for_each_piece(
+      ends, bins, ceil_div(shape.hidden, kPieceChannels), view.rank(), [&](int bin, int position, int index) {
+        const RowOrigin origin = view.own<RowOrigin>(view.layout.origins)[bin * shape.bin_rows() + position];
+        const bool peer = view.is_peer(origin.rank);
+        if (origin.rank == view.rank() || (peer && args.zero_copy)) return;
+        if (!peer && !view.staged()) return;  // left over from a dispatch that timed out
+        PlainPiece<kAligned> piece;
+        piece.load(static_cast<const std::byte*>(args.input) + (bin * args.bin_rows + position) * args.pitch, index,
+                   shape.hidden);
+        piece.store(peer ? returned_row(view, origin.rank, epoch, origin.slot)
+                         : staged_message(view, view.outbox, origin.rank, origin.slot, shape.returned_bytes()),
+                    index, shape.hidden);
+      });
   protocol.arrive(epoch);
 }
 
@@ -81,20 +86,21 @@ __global__ void __launch_bounds__(kThreads, 1) unpack_kernel(const __grid_consta
   }
 
   const int words = shape.payload_bytes() / 2;  // an fp8 payload moves as 16-bit words too
-  for_each_piece(ends, shape.ranks, ceil_div(words, kPieceChannels), [&](int source, int number, int index) {
-    const std::byte* message = staged_message(view, view.inbox, source, number, view.staged_bytes);
-    const RowOrigin origin = *reinterpret_cast<const RowOrigin*>(message + shape.origin_offset());
-    const std::int64_t row = origin.row;
-    PlainPiece<kAligned> piece;
-    piece.load(message, index, words);
-    piece.store(view.own<std::byte>(view.layout.rows) + row * view.row_pitch, index, words);
-    if (index != 0) return;
-    if (lane_index() == 0) view.own<RowOrigin>(view.layout.origins)[row] = origin;
-    if (shape.low_latency() || lane_index() >= shape.top_k) return;
-    const auto* choice = reinterpret_cast<const std::int32_t*>(message + shape.ids_offset()) + lane_index();
-    view.own<std::int32_t>(view.layout.ids)[row * shape.top_k + lane_index()] = choice[0];
-    view.own<std::int32_t>(view.layout.weights)[row * shape.top_k + lane_index()] = choice[shape.top_k];
-  });
+  for_each_piece(
+      ends, shape.ranks, ceil_div(words, kPieceChannels), view.rank(), [&](int source, int number, int index) {
+        const std::byte* message = staged_message(view, view.inbox, source, number, view.staged_bytes);
+        const RowOrigin origin = *reinterpret_cast<const RowOrigin*>(message + shape.origin_offset());
+        const std::int64_t row = origin.row;
+        PlainPiece<kAligned> piece;
+        piece.load(message, index, words);
+        piece.store(view.own<std::byte>(view.layout.rows) + row * view.row_pitch, index, words);
+        if (index != 0) return;
+        if (lane_index() == 0) view.own<RowOrigin>(view.layout.origins)[row] = origin;
+        if (shape.low_latency() || lane_index() >= shape.top_k) return;
+        const auto* choice = reinterpret_cast<const std::int32_t*>(message + shape.ids_offset()) + lane_index();
+        view.own<std::int32_t>(view.layout.ids)[row * shape.top_k + lane_index()] = choice[0];
+        view.own<std::int32_t>(view.layout.weights)[row * shape.top_k + lane_index()] = choice[shape.top_k];
+      });
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 // `released`. A rank starts the pushes of call n only when all peers have released call n - 1. So no push meets a
 // reader, and a flag that is set always belongs to the current call. Flags are constants, which suits a replayed graph.
 //
-// Progress. These kernels wait with one warp, and a rank must enqueue them before or after its own pushes, never beside
-// them. They then wait only for work that needs nothing more of this rank. A GEMM that does wait beside the pushes
-// stops when its patience ends (tile_table.hpp).
+// Progress. These kernels wait with few threads, and a rank must enqueue them before or after its own pushes, never
+// beside them. They then wait only for work that needs nothing more of this rank. A GEMM that does wait beside the
+// pushes stops when its patience ends (tile_table.hpp).
 #pragma once
 
 #include <cstddef>
@@ -21,7 +21,7 @@ namespace moebench::kernels {
 // The start of each rank's symmetric memory. The flags `arrived` follow, and then A.
 struct alignas(256) ShardEpochs {
   std::uint32_t calls;
-  std::uint32_t released[kMaxPeers];
+  std::uint32_t released[kMaxDomainPeers];
 };
 
 struct ShardFlags {
@@ -40,6 +40,11 @@ struct ShardFlags {
 
 // Marks the rank's own shard, which the stream has copied by then, and waits until it may push.
 cudaError_t open_gather(const ShardFlags& flags, const Launch& launch);
+// In place of the copy of the rank's own shard, open_gather, and a copy and an announce_shard for each peer: one kernel
+// that does it all, which is faster for a small shard. `offset` is the shard's in the symmetric memory; all three
+// numbers are even.
+cudaError_t push_own_shard(const ShardFlags& flags, const void* shard, std::size_t offset, int bytes,
+                           const Launch& launch);
 // Sets the flag from `stream` without a kernel, after the stream's earlier copies.
 cudaError_t announce_shard(const ShardFlags& flags, int peer, int shard, cudaStream_t stream);
 cudaError_t wait_for_shards(const ShardFlags& flags, const Launch& launch);

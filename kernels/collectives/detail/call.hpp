@@ -15,6 +15,11 @@ constexpr int kMostPacketWords = 128;  // of a slice, in one block; larger slice
 constexpr std::int64_t kFlagsOffset = 256;
 constexpr std::int64_t kChannelsOffset = kFlagsOffset + std::int64_t{kBarriersPerCall} * kMaxBlocks * kMaxPeers * 8;
 
+// More ranks than kMaxPeers have longer rows of flags, and no channels.
+MOEBENCH_HOST_DEVICE constexpr int flags_in_row(int ranks) {
+  return ranks > kMaxPeers ? ranks : kMaxPeers;
+}
+
 // Each of a channel's two halves: the side packets, then the data of each other rank.
 constexpr int kSideBytes = kMaxPeers * 16;
 constexpr int kChannelBytes = 512;
@@ -61,13 +66,19 @@ struct Call {
   // protocol nor the grid may depend on it.
   bool aligned = false;
 
+  bool trade = false;                       // the slices, as they are
+  std::byte* peer_outputs[kMaxPeers] = {};  // null unless peers write the output
+  std::ptrdiff_t input_stride = 0;          // as in Peers
+  std::ptrdiff_t output_stride = 0;
+
   MOEBENCH_HOST_DEVICE std::byte* lane(int rank, std::uint64_t epoch, int index) const {
-    return peers.base[rank] + lanes_offset + (static_cast<int>(epoch & 1U) * lanes + index) * lane_bytes;
+    return peers.at<std::byte>(rank) + lanes_offset + (static_cast<int>(epoch & 1U) * lanes + index) * lane_bytes;
   }
 };
 
 cudaError_t launch_staged(const Call& call, const Launch& launch);
 cudaError_t launch_packets(const Call& call, const Launch& launch);  // passes larger calls on to the channels
+cudaError_t launch_wide_packets(const Call& call, const Launch& launch);
 cudaError_t launch_channels(const Call& call, const Launch& launch);
 
 }  // namespace moebench::kernels::collectives

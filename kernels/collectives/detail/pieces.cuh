@@ -116,6 +116,34 @@ __device__ __forceinline__ uint4 sum_words(const Call& call, const uint4 (&words
   return sum_as<float>(words, ranks, biased, bias);
 }
 
+// The same sum, of more ranks than a thread can hold at once.
+class RunningSum {
+ public:
+  __device__ explicit RunningSum(DType type = DType::bf16) : type_(type) {}
+
+  __device__ __forceinline__ void add(const uint4& word) {
+    if (type_ == DType::bf16) return as<bf16>().add(word);
+    type_ == DType::fp16 ? as<fp16>().add(word) : as<float>().add(word);
+  }
+  __device__ __forceinline__ uint4 pack() {
+    return type_ == DType::bf16 ? as<bf16>().pack() : type_ == DType::fp16 ? as<fp16>().pack() : as<float>().pack();
+  }
+
+ private:
+  template <typename T>
+  __device__ __forceinline__ Floats<T>& as() {
+    return reinterpret_cast<Floats<T>&>(sums_);
+  }
+
+  DType type_;
+  float sums_[8] = {-0.0F, -0.0F, -0.0F, -0.0F, -0.0F, -0.0F, -0.0F, -0.0F};  // which leaves every first term as it is
+};
+
+// The rank `step` places to the right. Each rank starts with its neighbour, so that no link is everyone's first.
+__device__ __forceinline__ int peer_after(const Peers& peers, int step) {
+  return peers.rank + step < peers.size ? peers.rank + step : peers.rank + step - peers.size;
+}
+
 // Writes this rank's sum where the call wants it: into the whole array, or as the slice on its own.
 template <bool kAligned>
 __device__ __forceinline__ void store_own_result(const Call& call, std::int64_t offset, const uint4& word) {

@@ -100,10 +100,11 @@ __device__ __forceinline__ bool collect_counts(const Context& view, const BinCou
   const int bins = view.shape.bins();
   const int packets = ceil_div(bins, 2);
   const int sources = blockIdx.x == 0 ? view.peers.size : view.peers.rank;
-  constexpr int kThreadsPerPeer = kThreads / kMaxPeers;
-  const int peer = static_cast<int>(threadIdx.x / kThreadsPerPeer);
+  const int shift = view.peers.wide() ? 3 : 7;  // so many threads to a peer, as a power of two
+  static_assert(kMaxDomainPeers << 3 <= kThreads && kMaxPeers << 7 <= kThreads);
+  const int peer = static_cast<int>(threadIdx.x >> shift);
   if (peer >= sources || peer == view.peers.rank) return true;
-  for (int i = threadIdx.x % kThreadsPerPeer; i < packets; i += kThreadsPerPeer) {
+  for (int i = threadIdx.x - (peer << shift); i < packets; i += 1 << shift) {
     Packet packet;
     const auto ready = [&] {
       packet = load_packet(view.own<Packet>(view.layout.packets) + peer * packets + i);

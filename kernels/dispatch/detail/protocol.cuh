@@ -28,8 +28,8 @@ constexpr int kWarps = kThreads / kWarpSize;
 struct Signals {
   alignas(128) std::uint32_t started;  // counters of this rank's own blocks
   alignas(128) std::uint32_t finished;
-  alignas(128) std::uint32_t entered[kMaxPeers];  // flags of each peer; dispatch only
-  alignas(128) std::uint32_t arrived[kMaxPeers];
+  alignas(128) std::uint32_t entered[kMaxDomainPeers];  // flags of each peer; dispatch only
+  alignas(128) std::uint32_t arrived[kMaxDomainPeers];
 };
 static_assert(2 * sizeof(Signals) <= ExchangeLayout::kSignalBytes);
 
@@ -83,7 +83,7 @@ class Protocol {
   __device__ static std::uint32_t share() { return blockIdx.x == 0 ? kEpochStep - (gridDim.x - 1) : 1; }
   // The peer that this thread signals, if any. The last threads of the last block have the least else to do.
   __device__ static int peer_to_signal() {
-    return blockIdx.x == gridDim.x - 1 ? blockDim.x - 1 - threadIdx.x : kMaxPeers;
+    return blockIdx.x == gridDim.x - 1 ? blockDim.x - 1 - threadIdx.x : kMaxDomainPeers;
   }
   __device__ bool wait(const std::uint32_t* flags, std::uint32_t epoch) const {
     const int peer = blockDim.x - 1 - threadIdx.x;

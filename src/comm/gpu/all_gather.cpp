@@ -77,6 +77,9 @@ std::uint64_t usual_patience_ns(const ShardedRows& rows) {
   return 1'000'000 + static_cast<std::uint64_t>(rows.shard_bytes(0)) / 2;
 }
 
+// Up to here one kernel is faster than a copy and a flag for each peer in turn.
+constexpr std::int64_t kLargestShardOfAKernel = std::int64_t{256} << 10;
+
 // A rank pushes its own shard to its peers, starting with the next one so that no two push to the same. Between nodes
 // it swaps shards with the rank at its own place in each other node, and pushes those on too: each shard enters a node
 // once. kernels/gemm/shard_flags.hpp has the protocol.
@@ -105,6 +108,12 @@ class PushingGather final : public AllGather {
   void poison() override { gpu_.set_bytes(shard_at(flags_.peers.rank, 0), kPoisonByte, rows_.gathered_bytes()); }
 
   void start(const void* own) override {
+    if (by_kernel_) {
+      check_cuda(kernels::push_own_shard(flags_, own, flag_bytes() + rows_.shard_offset(rank_),
+                                         static_cast<int>(rows_.shard_bytes(rank_)), gpu_.launch()),
+                 "pushing the shard");
+      return;
+    }
     copy(flags_.peers.rank, rank_, own, gpu_.stream());
     check_cuda(kernels::open_gather(flags_, gpu_.launch()), "opening the all-gather");
     wait_for_stream(pushes_.get(), gpu_.stream(), event_);
@@ -119,12 +128,12 @@ class PushingGather final : public AllGather {
 
   // The rank's own pushes come first. A kernel that waited beside them could hold them up, and with them every peer.
   void wait() override {
-    wait_for_stream(gpu_.stream(), pushes_.get(), event_);
+    if (!by_kernel_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
     check_cuda(kernels::wait_for_shards(flags_, gpu_.launch()), "waiting for the shards");
   }
 
   void finish() override {
-    wait_for_stream(gpu_.stream(), pushes_.get(), event_);
+    if (!by_kernel_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
     check_cuda(kernels::close_gather(flags_, gpu_.launch()), "closing the all-gather");
   }
 
@@ -188,6 +197,8 @@ class PushingGather final : public AllGather {
 
   ShardedRows rows_;
   int rank_ = gpu_.world().rank();
+  bool by_kernel_ =
+      gpu_.world().nodes() == 1 && rows_.shard_bytes(0) <= kLargestShardOfAKernel && rows_.row_bytes % 2 == 0;
   std::uint64_t patience_ns_;
   SymmetricMemory memory_;
   kernels::ShardFlags flags_;

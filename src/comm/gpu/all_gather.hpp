@@ -57,7 +57,7 @@ struct PushOptions {
   bool overlaps = false;                     // whether `overlap` will be used
   std::optional<std::uint64_t> patience_ns;  // of its GEMM; by default far more than a shard takes on any link
 };
-// Copy engines in a node, and NCCL between nodes.
+// Copy engines in a node, or one kernel for small shards, and NCCL between nodes.
 std::unique_ptr<AllGather> pushing_all_gather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options = {});
 std::optional<std::string> pushing_unsupported(Device& device);
 

@@ -8,6 +8,11 @@ using kernels::Collective;
 // One hop saves a trip, which pays while a rank sends less than about this much.
 constexpr std::int64_t kOneHopBytes = std::int64_t{256} * 1024;
 
+// Beyond kMaxPeers ranks packets have no channels, and flags are faster for all but small arrays.
+bool suits_packets(const World& world, std::int64_t bytes) {
+  return world.node().size() <= kernels::kMaxPeers || bytes <= kOneHopBytes;
+}
+
 // In an allreduce a rank's share is one run, kept a multiple of 16 bytes. In a reduce-scatter it is the slice of each
 // rank on its rail.
 std::int64_t run_of(const World& world, Reduction reduction, std::int64_t elements) {
@@ -36,7 +41,9 @@ HierarchicalReducer::HierarchicalReducer(Gpu& gpu, Reduction reduction, DType ty
       run_elements_(run_of(gpu.world(), reduction, elements)),
       runs_(reduction == Reduction::allreduce ? 1 : gpu.world().nodes()),
       rail_(gpu.nccl(Gpu::Group::rail)),
-      scatter_(gpu, Collective::reduce_scatter_low_latency,
+      scatter_(gpu,
+               suits_packets(gpu.world(), elements * size_of(type)) ? Collective::reduce_scatter_low_latency
+                                                                    : Collective::reduce_scatter_push,
                runs_ * run_elements_ * size_of(type) * gpu.world().node().size()) {
   if (reduction == Reduction::allreduce) {
     gather_ = std::make_unique<NodeCollective>(gpu, Collective::all_gather, scatter_.workspace().max_bytes);
@@ -69,6 +76,8 @@ void HierarchicalReducer::enqueue(const kernels::CollectiveArgs& args) {
 std::unique_ptr<Reducer> make_allreduce(Gpu& gpu, DType type, std::int64_t elements) {
   if (gpu.world().nodes() > 1) return std::make_unique<HierarchicalReducer>(gpu, Reduction::allreduce, type, elements);
   const std::int64_t bytes = elements * size_of(type);
+  if (!suits_packets(gpu.world(), bytes))
+    return std::make_unique<NodeCollective>(gpu, Collective::allreduce_two_shot, bytes);
   const bool one_hop = bytes * (gpu.world().size() - 1) <= kOneHopBytes;
   return std::make_unique<NodeCollective>(
       gpu, one_hop ? Collective::allreduce_low_latency : Collective::allreduce_low_latency_two_shot, bytes);

@@ -49,7 +49,7 @@ class GpuLayerBackend final : public LayerBackend {
 
   double workspace_bytes(const LayerWorkload& workload) const override {
     return static_cast<double>(kernels::moe_workspace(rank_shape(expert_workload(workload), 0)).bytes) +
-           communication_bytes(workload, std::min(workload.parts, kernels::kMaxPeers));
+           communication_bytes(workload, std::min(workload.parts, kernels::kMaxDomainPeers));
   }
 
   void route(Device& device, const RouterOperands& operands) const override {

@@ -55,10 +55,10 @@ __global__ void read_kernel(uint4* zeros, std::int64_t vectors) {
 // so a rank that is already at the next barrier still satisfies this one.
 __global__ void node_barrier_kernel(const __grid_constant__ Peers peers) {
   std::uint32_t* mine = peers.at<std::uint32_t>(peers.rank);
-  const std::uint32_t epoch = mine[kMaxPeers] + 1;
+  const std::uint32_t epoch = mine[kMaxDomainPeers] + 1;
   __syncthreads();
   const int peer = threadIdx.x;
-  if (peer == 0) mine[kMaxPeers] = epoch;
+  if (peer == 0) mine[kMaxDomainPeers] = epoch;
   store_release(peers.at<std::uint32_t>(peer) + peers.rank, epoch);
   wait_for_epoch(peers.bound, peer, mine + peer, epoch);
 }

@@ -19,7 +19,7 @@ cudaError_t add_checksum(const void* data, std::int64_t words, std::uint64_t* su
 cudaError_t read_through_cache(void* zeros, std::int64_t bytes, const Launch& launch);
 
 // Ends when all ranks of the node have reached it. `peers` holds kNodeBarrierBytes.
-constexpr std::int64_t kNodeBarrierBytes = (kMaxPeers + 1) * sizeof(std::uint32_t);
+constexpr std::int64_t kNodeBarrierBytes = (kMaxDomainPeers + 1) * sizeof(std::uint32_t);
 cudaError_t node_barrier(const Peers& peers, const Launch& launch);
 
 }  // namespace moebench::kernels

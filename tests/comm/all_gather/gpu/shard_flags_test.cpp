@@ -14,7 +14,7 @@ std::vector<std::int32_t> gather_words(Gpu& gpu, std::uint32_t first_epoch, int 
   const auto flag_bytes = static_cast<std::int64_t>(kernels::ShardFlags::bytes(node.size()));
   const SymmetricMemory memory = gpu.symmetric(flag_bytes + node.size() * kWord);
   const kernels::ShardFlags flags{*memory, node.size(), node.rank()};
-  const std::vector<std::uint32_t> epochs(1 + kernels::kMaxPeers, first_epoch);
+  const std::vector<std::uint32_t> epochs(1 + kernels::kMaxDomainPeers, first_epoch);
   gpu.upload(flags.epochs(node.rank()), epochs.data(), std::ssize(epochs) * kWord);
   std::vector<std::int32_t> words(calls);
   for (int call = 0; call < calls; ++call) words[call] = call * node.size() + node.rank();
