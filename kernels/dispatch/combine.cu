@@ -27,16 +27,11 @@ struct SumArgs : CombineArgs {
   bool send;         // this launch is the whole of a call that has nothing to push
 };
 
-__device__ __forceinline__ const std::byte* find_row(const Context& view, const CombineArgs& args,
+__device__ __forceinline__ const std::byte* find_row(const Context& view, const CombineArgs& args, int pair,
                                                      const PairRoute& route, std::uint32_t epoch) {
-  if (!view.is_peer(route.rank)) {
-    return staged_message(view, view.inbox, route.rank, route.slot, view.shape.returned_bytes());
-  }
-  const std::byte* here =
-      static_cast<const std::byte*>(args.input) + (route.bin * args.bin_rows + route.position) * args.pitch;
-  if (route.rank == view.rank()) return here;
-  if (args.zero_copy) return view.at<std::byte>(route.rank, here - view.own<std::byte>(0));
-  return returned_row(view, view.rank(), epoch, route.slot);
+  if (view.is_peer(route.rank)) return answer_of_peer(view, args, route, epoch);
+  if (view.forwards()) return node_message(view, view.inbox, pair, route.rank, view.shape.returned_bytes());
+  return staged_message(view, view.inbox, route.rank, route.slot, view.shape.returned_bytes());
 }
 
 // Fills `addends` for the tokens [first, end). `epoch` is read only after a barrier.
@@ -55,7 +50,7 @@ __device__ __forceinline__ void list_addends(const Context& view, const SumArgs&
   if (route.rank < 0 || !(shape.low_latency() || route.first)) return;
   const int place =
       view.top_k.quotient(pair) * args.addends + (shape.low_latency() ? view.top_k.remainder(pair) : route.copy);
-  addends[place] = {find_row(view, args, route, epoch), weight};
+  addends[place] = {find_row(view, args, first * shape.top_k + pair, route, epoch), weight};
 }
 
 MOEBENCH_HOST_DEVICE constexpr int unit_channels(int rows) {

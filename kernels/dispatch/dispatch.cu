@@ -3,6 +3,7 @@
 // A block owns a run of tokens. All its warps first count ids and trade counts with the peers (plan.cuh), while their
 // first pieces of x are already loading. Then each warp takes one piece of a token at a time, and stores it to all of
 // the token's destinations. Trading counts costs one trip over the link, and saves the receiver a pass over all rows.
+#include "kernels/dispatch/detail/forward.hpp"
 #include "kernels/dispatch/detail/plan.cuh"
 
 namespace moebench::kernels {
@@ -48,15 +49,20 @@ __device__ __forceinline__ void send_headers(const Context& view, const Dispatch
   const int token = first + view.top_k.quotient(pair);
   const int choice = view.top_k.remainder(pair);
   const Destination own{view, routes[pair]};
-  payloads[pair] = own.route.first ? own.payload() : nullptr;
-  if (own.route.first) *own.origin() = {view.rank(), token, own.route.slot, own.row()};
+  if (view.is_forwarded(own.route.rank)) {
+    payloads[pair] =
+        node_message(view, view.outbox, token * top_k + choice, own.route.rank, view.shape.forwarded_bytes());
+  } else {
+    payloads[pair] = own.route.first ? own.payload() : nullptr;
+    if (own.route.first) *own.origin() = {view.rank(), token, own.route.slot, own.row()};
+  }
   if (view.shape.low_latency()) return;
 
   const int local_id = args.ids[token * top_k + choice] - view.experts.first(own.route.rank);
   const float weight = args.weights[token * top_k + choice];
   for (int other = 0; other < top_k; ++other) {
     const Destination message{view, routes[pair - choice + other]};
-    if (!message.route.first) continue;
+    if (!message.route.first || view.is_forwarded(message.route.rank)) continue;
     const bool there = message.route.rank == own.route.rank;
     message.ids()[choice] = there ? local_id : -1;
     message.weights()[choice] = there ? weight : 0.0F;
@@ -142,7 +148,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     id = lane.load_id(args, shape.top_k, first + warp_index() * lane.group_tokens, end);
     load_unit(piece, args, shape.hidden, first, end, warp_index());
   }
-  protocol.arrive(epoch);
+  if (!view.forwards()) protocol.arrive(epoch);
   if (args.receive && blockIdx.x == 0) protocol.wait_arrived(epoch);
 
   // A fault makes waits give up, so bad input is reported last: by now the peers have all that they need.
@@ -165,7 +171,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   count_messages(view, args, 0, usable_tokens(view.shape, args.tokens), counts);
   __syncthreads();
   for (int bin = threadIdx.x; bin < bins; bin += kThreads)
-    view.all_counts[view.rank() * bins + bin] = counts.total[bin];
+    view.all_counts[view.rank() * view.count_pitch + bin] = counts.total[bin];
 }
 
 cudaError_t launch_send(const ExchangeView& view, const DispatchArgs& args, bool receive, const Launch& launch) {
@@ -198,11 +204,13 @@ cudaError_t dispatch(const ExchangeView& view, const DispatchArgs& args, const L
 cudaError_t count_bins(const ExchangeView& view, const DispatchArgs& args, const Launch& launch) {
   if (!exchange_shape_valid(view.shape)) return cudaErrorInvalidValue;
   const Grid grid = exchange::resident_grid(1, launch, exchange::BinCounts::bytes(view.shape));
-  return launch_kernel(exchange::count_kernel, grid, launch, exchange::Context(view), args);
+  const cudaError_t error = launch_kernel(exchange::count_kernel, grid, launch, exchange::Context(view), args);
+  return error == cudaSuccess && view.forwards() ? exchange::number_node_messages(view, args, launch) : error;
 }
 
 cudaError_t dispatch_send(const ExchangeView& view, const DispatchArgs& args, const Launch& launch) {
-  return exchange::launch_send(view, args, false, launch);
+  const cudaError_t error = exchange::launch_send(view, args, false, launch);
+  return error == cudaSuccess && view.forwards() ? exchange::write_node_headers(view, args, launch) : error;
 }
 
 cudaError_t dispatch_receive(const ExchangeView& view, const Launch& launch) {

@@ -8,6 +8,10 @@
 // The steps in brackets fall away when all ranks are peers; `dispatch` and `combine` then do the rest in fewer
 // launches. All ranks make the same calls, each on one stream.
 //
+// In throughput mode ranks can also forward. A token then crosses the network once for each node, to the rank at its
+// source's place there. That rank's dispatch_unpack passes it on to its peers, and its combine_send adds their answers,
+// rounds the sum, and sends that back.
+//
 // Too many tokens, or an id outside [-1, experts), is reported as a fault. Those tokens or ids are left out, and all
 // ranks finish that dispatch. While the fault stands this rank's waits give up, so peers may time out in later calls.
 #pragma once
@@ -29,6 +33,12 @@ struct ExchangeView {
   std::byte* outbox = nullptr;
   std::byte* inbox = nullptr;
 
+  // Optional, on all ranks or on none, and only if can_forward: forwarding_bytes of memory. `layout` must then be that
+  // for forwarding. The boxes have a segment for each node, and each row of all_counts ends with the messages to each.
+  std::byte* forwarding = nullptr;
+
+  MOEBENCH_HOST_DEVICE bool forwards() const { return forwarding != nullptr; }
+  MOEBENCH_HOST_DEVICE int count_columns() const { return shape.bins() + (forwards() ? shape.ranks / peers.size : 0); }
   MOEBENCH_HOST_DEVICE int rank() const { return first_peer + peers.rank; }
   MOEBENCH_HOST_DEVICE bool staged() const { return peers.size < shape.ranks; }
   MOEBENCH_HOST_DEVICE bool is_peer(int other) const { return other >= first_peer && other < first_peer + peers.size; }
@@ -51,7 +61,8 @@ cudaError_t dispatch_unpack(const ExchangeView& view, const Launch& launch);
 cudaError_t dispatch_receive(const ExchangeView& view, const Launch& launch);
 
 cudaError_t combine(const ExchangeView& view, const CombineArgs& args, const Launch& launch);
-// Waits for nobody. Rows that stay on this rank are read by the receive, so `input` must last until then.
+// Waits for nobody, unless it forwards. Rows that stay on this rank are read by the receive, so `input` must last until
+// then.
 cudaError_t combine_send(const ExchangeView& view, const CombineArgs& args, const Launch& launch);
 cudaError_t combine_receive(const ExchangeView& view, const CombineArgs& args, const Launch& launch);
 

@@ -85,6 +85,8 @@ struct ExchangeShape {
   MOEBENCH_HOST_DEVICE constexpr int staged_bytes() const {
     return ids_offset() + (low_latency() ? 0 : round_up(8 * top_k, 16));
   }
+  // A message to a whole node has the ids among all experts, and after the weights each choice's position on its rank.
+  MOEBENCH_HOST_DEVICE constexpr int forwarded_bytes() const { return ids_offset() + round_up(12 * top_k, 16); }
   // A row on its way back.
   MOEBENCH_HOST_DEVICE constexpr int returned_bytes() const { return round_up(2 * hidden, 16); }
   // Of the outbox, and of the inbox: a segment for each rank.
@@ -108,8 +110,8 @@ struct ExchangeLayout {
   std::int64_t bytes = 0;    // of the whole buffer
 };
 
-// `peers` ranks reach each other's buffers.
-constexpr ExchangeLayout exchange_layout(const ExchangeShape& shape, int peers) {
+// `peers` ranks reach each other's buffers. Ranks that forward (exchange.hpp) get answers for every node's tokens.
+constexpr ExchangeLayout exchange_layout(const ExchangeShape& shape, int peers, bool forwards) {
   std::int64_t end = ExchangeLayout::kSignalBytes;
   const auto take = [&end](std::int64_t bytes) {
     const std::int64_t start = end;
@@ -125,10 +127,25 @@ constexpr ExchangeLayout exchange_layout(const ExchangeShape& shape, int peers) 
   layout.origins = take(16 * shape.rank_rows());
   layout.ids = take(4 * choices);
   layout.weights = take(4 * choices);
-  layout.slots = take(peers > 1 ? 2 * tokens * shape.copies() * shape.returned_bytes() : 0);
+  layout.slots =
+      take(peers > 1 ? 2 * tokens * (forwards ? shape.ranks / peers : 1) * shape.copies() * shape.returned_bytes() : 0);
   layout.rows = take(shape.rank_rows() * shape.row_pitch());
   layout.bytes = end;
   return layout;
+}
+
+constexpr ExchangeLayout exchange_layout(const ExchangeShape& shape, int peers) {
+  return exchange_layout(shape, peers, false);
+}
+
+// Whether ranks in nodes of `peers` can forward.
+constexpr bool can_forward(const ExchangeShape& shape, int peers) {
+  return !shape.low_latency() && peers > 1 && peers < shape.ranks && shape.ranks % peers == 0;
+}
+// Of ExchangeView::forwarding: the routes of each node's messages, and where this rank's own choices went.
+constexpr std::int64_t forwarding_bytes(const ExchangeShape& shape, int peers) {
+  return std::int64_t{shape.max_tokens} * shape.top_k *
+         (shape.ranks / peers * sizeof(PairRoute) + sizeof(std::int32_t));
 }
 
 // The symmetric memory that a rank needs when all ranks lie in one node.

@@ -1,46 +1,11 @@
 // The two plain copies of an exchange: combine's send, from the experts' rows back to where their sources expect them,
-// and the unpacking of an inbox. In both, the rows lie in runs whose lengths only the device knows. Each block adds the
-// lengths up, and then all warps of the grid share the pieces of all rows evenly.
-#include "kernels/dispatch/detail/piece.cuh"
-#include "kernels/dispatch/detail/protocol.cuh"
-#include "kernels/dispatch/detail/row_order.hpp"
+// and the unpacking of an inbox.
+#include "kernels/dispatch/detail/forward.hpp"
+#include "kernels/dispatch/detail/runs.cuh"
 
 namespace moebench::kernels {
 namespace exchange {
 namespace {
-
-// Calls `move(run, row in the run, piece)` in one warp for each piece. `ends` holds the lengths of the runs.
-template <typename Move>
-__device__ __forceinline__ void for_each_piece(int* ends, int runs, int pieces, int rank, Move&& move) {
-  __syncthreads();
-  if (warp_index() == 0) {
-    for (int base = 0, carry = 0; base < runs; base += kWarpSize) {
-      const int run = base + lane_index();
-      const int end = sum_up_to_lane(run < runs ? ends[run] : 0, lane_index());
-      if (run < runs) ends[run] = carry + end;
-      carry += __shfl_sync(kAllLanes, end, kWarpSize - 1);
-    }
-  }
-  __syncthreads();
-
-  if (runs == 0) return;
-  const int units = ends[runs - 1] * pieces;
-  const RowOrder order(ends[runs - 1], rank);
-  for (int unit = blockIdx.x * kWarps + warp_index(); unit < units; unit += gridDim.x * kWarps) {
-    const int turn = unit / pieces;
-    const int row = order.row(turn);
-    int run = 0;
-    for (int last = runs - 1; run < last;) {
-      const int middle = (run + last) / 2;
-      if (ends[middle] > row) {
-        last = middle;
-      } else {
-        run = middle + 1;
-      }
-    }
-    move(run, run == 0 ? row : row - ends[run - 1], unit - turn * pieces);
-  }
-}
 
 template <bool kAligned>
 __global__ void __launch_bounds__(kThreads, 1)
@@ -51,13 +16,14 @@ __global__ void __launch_bounds__(kThreads, 1)
   const Protocol protocol(view.peers, Direction::combine);
   wait_for_previous_kernel();
   if (threadIdx.x == kThreads - 1) epoch = protocol.start_call();
-  const bool has_work = view.staged() || (view.peers.size > 1 && !args.zero_copy);
+  const bool has_work = (view.staged() && !view.forwards()) || (view.peers.size > 1 && !args.zero_copy);
   const int bins = has_work ? view.bins.count(view.rank()) : 0;
   for (int bin = threadIdx.x; bin < bins; bin += kThreads) ends[bin] = view.own<std::int32_t>(view.layout.counts)[bin];
 
   for_each_piece(
       ends, bins, ceil_div(shape.hidden, kPieceChannels), view.rank(), [&](int bin, int position, int index) {
-        const RowOrigin origin = view.own<RowOrigin>(view.layout.origins)[bin * shape.bin_rows() + position];
+        RowOrigin origin = view.own<RowOrigin>(view.layout.origins)[bin * shape.bin_rows() + position];
+        if (view.forwards()) origin.rank = view.first_peer + view.node_size.remainder(origin.rank);
         const bool peer = view.is_peer(origin.rank);
         if (origin.rank == view.rank() || (peer && args.zero_copy)) return;
         if (!peer && !view.staged()) return;  // left over from a dispatch that timed out
@@ -109,6 +75,7 @@ __global__ void __launch_bounds__(kThreads, 1) unpack_kernel(const __grid_consta
 cudaError_t dispatch_unpack(const ExchangeView& view, const Launch& launch) {
   using namespace exchange;
   if (!exchange_shape_valid(view.shape) || !view.staged()) return cudaErrorInvalidValue;
+  if (view.forwards()) return forward_rows(view, launch);
   const auto kernel = view.shape.payload_bytes() % kVectorBytes == 0 ? unpack_kernel<true> : unpack_kernel<false>;
   return launch_kernel(kernel, resident_grid(launch.sms, launch, sizeof(int) * view.shape.ranks), launch,
                        Context(view));
@@ -119,9 +86,11 @@ cudaError_t combine_send(const ExchangeView& view, const CombineArgs& args, cons
   if (!exchange_shape_valid(view.shape)) return cudaErrorInvalidValue;
   const bool aligned =
       view.shape.hidden % kVectorChannels == 0 && args.pitch % kVectorBytes == 0 && aligned_16(args.input);
-  const bool only_signals = !view.staged() && (args.zero_copy || view.peers.size == 1);
+  const bool only_signals = (!view.staged() || view.forwards()) && (args.zero_copy || view.peers.size == 1);
   const Grid grid = resident_grid(only_signals ? 1 : launch.sms, launch, sizeof(int) * view.shape.rank_bins());
-  return launch_kernel(aligned ? return_kernel<true> : return_kernel<false>, grid, launch, Context(view), args);
+  const cudaError_t error =
+      launch_kernel(aligned ? return_kernel<true> : return_kernel<false>, grid, launch, Context(view), args);
+  return error == cudaSuccess && view.forwards() ? merge_answers(view, args, aligned, launch) : error;
 }
 
 }  // namespace moebench::kernels

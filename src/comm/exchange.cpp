@@ -22,7 +22,7 @@ Exchange::Exchange(const ExchangeShape& shape, const ExchangeOptions& options, i
     }
     sent_shape_.hidden = options.sent_bytes / 2;
   }
-  layout_ = kernels::exchange_layout(shape, peers);
+  layout_ = kernels::exchange_layout(shape, peers, kernels::can_forward(shape, peers));
 }
 
 Received Exchange::received() const {
@@ -51,7 +51,9 @@ std::optional<std::string> exchange_peers_missing([[maybe_unused]] Device& devic
 
 double exchange_memory_bytes(const ExchangeShape& shape, int peers) {
   const std::int64_t staging = peers < shape.ranks ? 2 * shape.staging_bytes() : 0;
-  return static_cast<double>(kernels::exchange_layout(shape, peers).bytes + staging);
+  const bool forwards = kernels::can_forward(shape, peers);
+  return static_cast<double>(kernels::exchange_layout(shape, peers, forwards).bytes + staging +
+                             (forwards ? kernels::forwarding_bytes(shape, peers) : 0));
 }
 
 std::unique_ptr<Exchange> make_exchange(Device& device, const ExchangeShape& shape, const ExchangeOptions& options) {

@@ -53,6 +53,9 @@ class Exchange {
   virtual void combine(const CombineArgs& args, ExchangePhase phase) = 0;
   // Whether a dispatch waits for the device mid-way, and so cannot be captured in a graph.
   virtual bool needs_host() const { return false; }
+  // Whether a token travels once to each other node, and its answers from there are added and rounded before they
+  // return.
+  virtual bool forwards() const { return false; }
   // Changes ExchangeOptions::padded, from the next dispatch on.
   virtual void set_padded(bool /*padded*/) {}
   virtual std::byte* buffer() const = 0;

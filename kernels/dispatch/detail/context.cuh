@@ -57,7 +57,20 @@ struct Context : ExchangeView {
         copies(shape.copies()),
         row_pitch(shape.row_pitch()),
         staged_bytes(shape.staged_bytes()),
-        segment_rows(shape.segment_rows()) {}
+        segment_rows(shape.segment_rows()),
+        node_size(peers.size),
+        nodes(forwards() ? shape.ranks / peers.size : 1),
+        count_pitch(count_columns()) {}
+
+  // These are only for ranks that forward. A choice's message is twice its number in its node's segment, plus 1 for the
+  // token's first choice of that node; or -1 where it goes to no other node.
+  __device__ PairRoute* forwarded_routes(int node, int message) const {
+    return reinterpret_cast<PairRoute*>(forwarding) + (std::int64_t{node} * shape.max_tokens + message) * shape.top_k;
+  }
+  __device__ std::int32_t* choice_messages() const {
+    return reinterpret_cast<std::int32_t*>(forwarded_routes(nodes, 0));
+  }
+  __device__ bool is_forwarded(int rank) const { return forwards() && rank >= 0 && !is_peer(rank); }
 
   QuickSplit experts;  // over the ranks
   QuickSplit bins;
@@ -66,6 +79,9 @@ struct Context : ExchangeView {
   int row_pitch;
   int staged_bytes;
   std::int64_t segment_rows;
+  Divisor node_size;
+  int nodes;  // 1 without forwarding
+  int count_pitch;
 };
 
 }  // namespace moebench::kernels::exchange

@@ -132,7 +132,7 @@ __device__ __forceinline__ void read_gathered_counts(const Context& view, const 
 #pragma unroll 4
     for (int source = 0; source < view.shape.ranks; ++source) {
       if (source == view.rank()) lower = all;
-      all += view.all_counts[source * bins + bin];
+      all += view.all_counts[source * view.count_pitch + bin];
     }
     counts.next[bin] += lower;
     const int owner = split.owner(bin);
@@ -140,7 +140,7 @@ __device__ __forceinline__ void read_gathered_counts(const Context& view, const 
       all = -lower;
 #pragma unroll 4
       for (int earlier = split.first(owner); earlier < bin; ++earlier) {
-        all += view.all_counts[view.rank() * bins + earlier];
+        all += view.all_counts[view.rank() * view.count_pitch + earlier];
       }
     }
     counts.total[bin] = all;

@@ -7,9 +7,9 @@
 //   The peer does so at the start of its own send, so all its earlier readers of them have ended.
 // - A rank's `arrived` is raised after all its blocks have read the count packets and written their rows. A dispatch
 //   ends only when all peers have arrived, so no packet is overwritten before it is read.
+//   A rank that forwards raises it only after it has also written the rows of other nodes.
 // - Combine pushes into the half of the return buffer that its epoch names. It ends only when all peers have sent this
-// call,
-//   and so have ended the one before: the other half is free for the next call.
+//   call, and so have ended the one before: the other half is free for the next call.
 // - A zero-copy input is free again once all peers have entered the next dispatch.
 #pragma once
 
@@ -96,7 +96,7 @@ class Protocol {
 
 // Row `index` of those that peers push to `rank` in the call `epoch`.
 __device__ __forceinline__ std::byte* returned_row(const Context& view, int rank, std::uint32_t epoch, int index) {
-  const std::int64_t half = std::int64_t{view.shape.max_tokens} * view.copies;
+  const std::int64_t half = std::int64_t{view.shape.max_tokens} * view.copies * view.nodes;
   return view.at<std::byte>(rank, view.layout.slots) +
          (epoch / kEpochStep % 2 * half + index) * view.shape.returned_bytes();
 }
@@ -105,6 +105,22 @@ __device__ __forceinline__ std::byte* returned_row(const Context& view, int rank
 __device__ __forceinline__ std::byte* staged_message(const Context& view, std::byte* box, int rank, int index,
                                                      int bytes) {
   return box + (rank * view.segment_rows + index) * bytes;
+}
+
+// The message that a first choice of another node has there, or else null.
+__device__ __forceinline__ std::byte* node_message(const Context& view, std::byte* box, int pair, int rank, int bytes) {
+  const int message = view.choice_messages()[pair];
+  return message % 2 == 1 ? staged_message(view, box, view.node_size.quotient(rank), message / 2, bytes) : nullptr;
+}
+
+// Where the answer to a message that went to a peer lies.
+__device__ __forceinline__ const std::byte* answer_of_peer(const Context& view, const CombineArgs& args,
+                                                           const PairRoute& route, std::uint32_t epoch) {
+  const std::byte* here =
+      static_cast<const std::byte*>(args.input) + (route.bin * args.bin_rows + route.position) * args.pitch;
+  if (route.rank == view.rank()) return here;
+  if (args.zero_copy) return view.at<std::byte>(route.rank, here - view.own<std::byte>(0));
+  return returned_row(view, view.rank(), epoch, route.slot);
 }
 
 // A rank with too many tokens takes part with none, so that its peers finish.

@@ -105,14 +105,16 @@ Verdict ExchangeOracle::check_choices(Device& device, const Received& received) 
   return verdict &= check_indices("bits of the received weights", fetch(device, found_bits, ids.size()), weight_bits);
 }
 
-Verdict ExchangeOracle::check_combined(Device& device, const Matrix& y, bool experts_read_rows) const {
+Verdict ExchangeOracle::check_combined(Device& device, const Matrix& y, bool experts_read_rows,
+                                       bool merged_by_node) const {
   RowSums expected;
   for (int rank = 0; rank < shape_.ranks; ++rank) expected.add_source(noise(rank));
   const int own_x = expected.add_source(x(rank_));
   // Among subnormal numbers a rounding error is absolute. Adding and subtracting this constant allows for that.
   const int slack = expected.add_source({0, shape_.type, 0x1p-8, Source::Pattern::constant});
   const double cast_error = shape_.fp8 ? unit_roundoff(DType::fp8) + 0x1p-20 : 0;
-  const double error = experts_read_rows ? (1 + cast_error) * (1 + unit_roundoff(shape_.type)) - 1 : 0;
+  const double rounded = 1 + unit_roundoff(shape_.type);
+  const double error = (experts_read_rows ? (1 + cast_error) * rounded : 1) * (merged_by_node ? rounded : 1) - 1;
 
   const std::vector<std::int32_t>& ids = deliveries_.ids(rank_);
   const EvenSplit<int> split = shape_.bin_split();

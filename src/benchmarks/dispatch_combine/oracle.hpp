@@ -28,7 +28,7 @@ class ExchangeOracle {
   // The row after each bin's last must be untouched too, where it is among the bin's first `poisoned_rows`.
   Verdict check_received(Device& device, const Received& received, std::int64_t poisoned_rows) const;
   // `experts_read_rows` as in StandInExperts.
-  Verdict check_combined(Device& device, const Matrix& y, bool experts_read_rows) const;
+  Verdict check_combined(Device& device, const Matrix& y, bool experts_read_rows, bool merged_by_node = false) const;
   CastError measure_cast(Device& device, const Received& received) const;
 
  private:

@@ -61,8 +61,8 @@ void ExchangeProblem::load(const Inputs& inputs) {
   weights_.upload(weights);
 }
 
-Verdict ExchangeProblem::verify(int set) {
-  return oracle_.check_combined(*device_, y_.matrix(set), op_ == ExchangeOp::round_trip);
+Verdict ExchangeProblem::verify_y(int set, bool merged_by_node) const {
+  return oracle_.check_combined(*device_, y_.matrix(set), op_ == ExchangeOp::round_trip, merged_by_node);
 }
 
 // Zero-copy inputs rotate like all others. They lie behind each bin's received rows, or else in spare bytes.

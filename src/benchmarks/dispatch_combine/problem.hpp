@@ -17,7 +17,9 @@ class ExchangeProblem final : public Problem {
 
   void load(const Inputs& inputs) override;
   void reset() override { y_.poison(); }
-  Verdict verify(int set) override;  // of y; the received rows lie in an exchange
+  Verdict verify(int set) override { return verify_y(set, false); }
+  // The received rows lie in an exchange. One that merges the answers of a node rounds once more.
+  Verdict verify_y(int set, bool merged_by_node) const;
 
   Device& device() const { return *device_; }
   ExchangeOp op() const { return op_; }

@@ -36,14 +36,14 @@ class ExchangeRunner final : public Runner {
     if (timed_ == ExchangePhase::send) call(op(), ExchangePhase::receive, set);
   }
 
-  Verdict verify(Problem& problem, int set) override {
+  Verdict verify(Problem& /*problem*/, int set) override {
     Verdict verdict;
     if (op() != ExchangeOp::combine) {
       const ExchangeOracle& oracle = problem_->oracle();
       verdict = oracle.check_received(problem_->device(), exchange_->received(), problem_->answer_rows());
       if (exchange_->shape().fp8) cast_error_ = oracle.measure_cast(problem_->device(), exchange_->received());
     }
-    if (op() != ExchangeOp::dispatch) verdict &= problem.verify(set);
+    if (op() != ExchangeOp::dispatch) verdict &= problem_->verify_y(set, exchange_->forwards());
     return verdict;
   }
 

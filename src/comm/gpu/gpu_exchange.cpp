@@ -12,10 +12,6 @@ int peer_count(const Gpu& gpu, const ExchangeOptions& options) {
   return options.peer_memory ? gpu.world().node().size() : 1;
 }
 
-std::int64_t all_counts_bytes(const ExchangeShape& shape) {
-  return std::int64_t{4} * shape.ranks * shape.bins();
-}
-
 }  // namespace
 
 GpuExchange::GpuExchange(Gpu& gpu, const ExchangeShape& shape, const ExchangeOptions& options)
@@ -43,13 +39,23 @@ GpuExchange::GpuExchange(Gpu& gpu, const ExchangeShape& shape, const ExchangeOpt
   if (view_.staged()) allocate_staging();
 }
 
+std::int64_t GpuExchange::all_counts_bytes() const {
+  return std::int64_t{4} * shape().ranks * view_.count_columns();
+}
+
 void GpuExchange::allocate_staging() {
+  if (kernels::can_forward(shape(), view_.peers.size)) {
+    const std::int64_t bytes = kernels::forwarding_bytes(shape(), view_.peers.size) + 1;  // never null
+    forwarding_ = gpu_->allocate(bytes);
+    gpu_->set_bytes(forwarding_.get(), 0, bytes);
+    view_.forwarding = forwarding_.get();
+  }
   const std::int64_t box_bytes = round_up(shape().staging_bytes(), 256);
-  staging_ = gpu_->allocate(2 * box_bytes + all_counts_bytes(shape()));
+  staging_ = gpu_->allocate(2 * box_bytes + all_counts_bytes());
   view_.outbox = staging_.get();
   view_.inbox = view_.outbox + box_bytes;
   view_.all_counts = reinterpret_cast<std::int32_t*>(view_.inbox + box_bytes);
-  host_counts_ = make_pinned(all_counts_bytes(shape()));
+  host_counts_ = make_pinned(all_counts_bytes());
   counts_copied_ = make_event();
 }
 
@@ -91,35 +97,40 @@ void GpuExchange::combine(const CombineArgs& args, ExchangePhase phase) {
 
 void GpuExchange::gather_counts(const DispatchArgs& args) {
   const Waiting waiting("an NCCL all-gather");  // NCCL connects to the other ranks at first use
-  const std::int64_t bins = shape().bins();
+  const std::int64_t columns = view_.count_columns();
   check_cuda(kernels::count_bins(view_, args, launch_), "counting rows");
-  check_nccl(
-      ncclAllGather(view_.all_counts + view_.rank() * bins, view_.all_counts, bins, ncclInt32, nccl_, launch_.stream),
-      "gathering counts");
+  check_nccl(ncclAllGather(view_.all_counts + view_.rank() * columns, view_.all_counts, columns, ncclInt32, nccl_,
+                           launch_.stream),
+             "gathering counts");
   if (padded_) return;
-  check_cuda(cudaMemcpyAsync(host_counts_.get(), view_.all_counts, all_counts_bytes(shape()), cudaMemcpyDeviceToHost,
-                             launch_.stream),
-             "copying counts");
+  check_cuda(
+      cudaMemcpyAsync(host_counts_.get(), view_.all_counts, all_counts_bytes(), cudaMemcpyDeviceToHost, launch_.stream),
+      "copying counts");
   check_cuda(cudaEventRecord(counts_copied_.get(), launch_.stream), "copying counts");
 }
 
 // Of the latest dispatch.
 std::int64_t GpuExchange::messages(int source, int destination) const {
   if (padded_) return shape().segment_rows();
+  const std::int32_t* counts =
+      static_cast<const std::int32_t*>(host_counts_.get()) + std::int64_t{source} * view_.count_columns();
+  if (forwards()) return counts[shape().bins() + destination / view_.peers.size];
   const EvenSplit<int> split = shape().bin_split();
-  const std::int32_t* counts = static_cast<const std::int32_t*>(host_counts_.get()) +
-                               std::int64_t{source} * shape().bins() + split.first(destination);
+  counts += split.first(destination);
   return std::accumulate(counts, counts + split.count(destination), std::int64_t{0});
 }
 
 // The all-to-all from outboxes to inboxes; `back` for combine.
 void GpuExchange::carry(bool back) {
   const Waiting waiting("an NCCL all-to-all");
-  const std::int64_t bytes = back ? shape().returned_bytes() : sent_shape().staged_bytes();
+  const std::int64_t bytes = back         ? shape().returned_bytes()
+                             : forwards() ? sent_shape().forwarded_bytes()
+                                          : sent_shape().staged_bytes();
+  const int step = forwards() ? view_.peers.size : 1;
   check_nccl(ncclGroupStart(), "starting an all-to-all");
-  for (int other = 0; other < shape().ranks; ++other) {
+  for (int other = view_.rank() % step; other < shape().ranks; other += step) {
     if (view_.is_peer(other)) continue;
-    const std::int64_t segment = other * shape().segment_rows() * bytes;
+    const std::int64_t segment = other / step * shape().segment_rows() * bytes;
     std::int64_t out = messages(view_.rank(), other);
     std::int64_t in = messages(other, view_.rank());
     if (back) std::swap(out, in);

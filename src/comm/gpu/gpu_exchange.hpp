@@ -14,6 +14,7 @@ class GpuExchange final : public Exchange {
   void dispatch(const DispatchArgs& args, ExchangePhase phase) override;
   void combine(const CombineArgs& args, ExchangePhase phase) override;
   bool needs_host() const override { return view_.staged() && !padded_; }
+  bool forwards() const override { return view_.forwards(); }
   void set_padded(bool padded) override { padded_ = padded; }
   std::byte* buffer() const override { return view_.own<std::byte>(0); }
 
@@ -21,6 +22,7 @@ class GpuExchange final : public Exchange {
   void allocate_staging();
   void gather_counts(const DispatchArgs& args);
   std::int64_t messages(int source, int destination) const;
+  std::int64_t all_counts_bytes() const;
   void carry(bool back);
 
   Gpu* gpu_;
@@ -31,7 +33,7 @@ class GpuExchange final : public Exchange {
   std::shared_ptr<std::byte> ordinary_;  // the buffer, when this rank has no peers
 
   ncclComm_t nccl_ = nullptr;
-  std::shared_ptr<std::byte> staging_;
+  std::shared_ptr<std::byte> staging_, forwarding_;
   PinnedMemory host_counts_;
   Event counts_copied_;
 };
