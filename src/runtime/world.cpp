@@ -29,7 +29,7 @@ std::vector<int> number_nodes(const Communicator& all, const Communicator& host,
   const int first_in_node = ranks_per_node > 0 ? host.rank() / ranks_per_node * ranks_per_node : 0;
   std::vector<int> leaders = all.all_gather(host.all_gather(all.rank())[first_in_node]);
   if (ranks_per_node == 0 && host.size() < all.size() && find_fabric) {
-    leaders = domain_leaders(leaders, all.all_gather(find_fabric(host)), kernels::kMaxPeers);
+    leaders = domain_leaders(leaders, all.all_gather(find_fabric(host)), kernels::kMaxDomainPeers);
   }
   std::vector<int> nodes(all.size());
   int count = 0;

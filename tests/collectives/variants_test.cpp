@@ -19,8 +19,7 @@ namespace {
 using namespace collectives;
 
 Variants own_variants(const Record& record) {
-  if (record.op == "all_to_all") return {};
-  if (record.op == "all_gather") return record.nodes > 1 ? Variants{} : Variants{"one-shot"};
+  if (record.op.starts_with("all_")) return record.nodes > 1 ? Variants{} : Variants{"one-shot"};
   if (record.nodes > 1) return {"hierarchical"};
   if (record.op == "allreduce") return {"one-shot", "two-shot", "low-latency", "low-latency-two-shot"};
   if (param(record, "input") == "symmetric") return {"one-shot", "low-latency"};
@@ -57,6 +56,14 @@ TEST(Collectives, UnalignedBuffers) {
 TEST(Collectives, ArraysOfSeveralBatches) {
   MOEBENCH_NEEDS_GPU();
   expect_both_verified("--elements 1000003,5898240 --input ordinary,symmetric --cache warm");
+}
+
+TEST(Collectives, ASymmetricOutput) {
+  expect_both_verified("--elements 7,1920 --bias --input ordinary,symmetric --output symmetric");
+  if (!device().is_gpu()) return;
+  expect_verified(run(allreduce_benchmark(),
+                      "--elements 8,1000008 --dtype fp16,fp32 --input symmetric --output symmetric --cache warm"),
+                  all_variants);
 }
 
 TEST(Collectives, PortablePathAndEagerLaunch) {

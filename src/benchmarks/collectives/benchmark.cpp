@@ -76,6 +76,14 @@ std::vector<Size> sizes_from(const Request& request, DType type) {
   return sizes;
 }
 
+void add_sizes(const Request& request, CollectiveShape shape, std::vector<Case>& cases) {
+  for (const Size& size : sizes_from(request, shape.type)) {
+    shape.elements = round_up(size.elements, shape.op == CollectiveOp::allreduce ? 1 : shape.ranks);
+    cases.push_back(collective_case(request, shape, size.origin));
+    cases.back().details = size.details;
+  }
+}
+
 std::vector<Case> collective_cases(CollectiveOp op, const Request& request) {
   const Arguments& arguments = request.arguments;
   routing_from(arguments);  // a collective does not depend on it, but a bad value is still an error
@@ -87,10 +95,9 @@ std::vector<Case> collective_cases(CollectiveOp op, const Request& request) {
     shape.type = type;
     for (const std::string& input : arguments.choices("--input", {"ordinary", "symmetric"}, {"ordinary"})) {
       shape.symmetric = input == "symmetric";
-      for (const Size& size : sizes_from(request, type)) {
-        shape.elements = round_up(size.elements, op == CollectiveOp::allreduce ? 1 : shape.ranks);
-        cases.push_back(collective_case(request, shape, size.origin));
-        cases.back().details = size.details;
+      for (const std::string& output : arguments.choices("--output", {"ordinary", "symmetric"}, {"ordinary"})) {
+        shape.symmetric_output = output == "symmetric";
+        add_sizes(request, shape, cases);
       }
     }
   }
@@ -112,6 +119,7 @@ Benchmark collective_benchmark(CollectiveOp kind, const std::string& name, const
            {"-e,--max-bytes", "BYTES", "Largest array of a sweep (default 32M)"},
            {"-f,--factor", "N", "From one size of a sweep to the next (default 2)"},
            {"--input", "LIST", "Where the input lies: ordinary (default; the copy-in is timed), symmetric", true},
+           {"--output", "LIST", "Where our kernels leave the result: ordinary (default), symmetric", true},
            {"--bias", "", "Add a bias of the array's size, once"},
            {"--misalign", "N", "Start every buffer N elements past an aligned address"}}),
       .ops_of_flag = {{"--intermediate", {}}, {"--experts", {}}, {"--top-k", {}}, {"--routing", {}}},

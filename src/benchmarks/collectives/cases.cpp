@@ -20,6 +20,7 @@ Case collective_case(const Request& request, const CollectiveShape& shape, Field
   params.emplace_back("elements", shape.elements);
   params.emplace_back("dtype", dtype_name(shape.type));
   params.emplace_back("input", std::string(shape.symmetric ? "symmetric" : "ordinary"));
+  if (shape.symmetric_output) params.emplace_back("output", std::string("symmetric"));
   if (shape.bias) params.emplace_back("bias", true);
   if (shape.misalign != 0) params.emplace_back("misalign", std::int64_t{shape.misalign});
 

@@ -15,8 +15,9 @@ struct CollectiveShape {
   std::int64_t elements = 0;  // of the whole array; but for an allreduce, a multiple of `ranks`
   int ranks = 1;
   bool bias = false;
-  bool symmetric = false;
+  bool symmetric = false;  // the input
   int misalign = 0;
+  bool symmetric_output = false;
 
   bool sums() const { return op == CollectiveOp::allreduce || op == CollectiveOp::reduce_scatter; }
   // Of an op that sums.

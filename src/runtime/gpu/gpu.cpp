@@ -87,7 +87,10 @@ void Gpu::open_barrier() {
   const int node_size = world().node().size();
   std::string obstacle;
   try {
-    if (node_size > kernels::kMaxPeers) throw RunError("a node has over {} ranks", kernels::kMaxPeers);
+    if (node_size > kernels::kMaxDomainPeers) throw RunError("a node has over {} ranks", kernels::kMaxDomainPeers);
+    if (node_size > kernels::kMaxPeers && peer_memory_ != PeerMemory::nccl) {
+      throw RunError("a node of over {} ranks needs --peer-memory nccl", kernels::kMaxPeers);
+    }
     if (node_size > 1) {
       if (peer_memory_ == PeerMemory::nccl) pool_.use_windows(nccl(Group::node));
       barrier_ = symmetric(kernels::kNodeBarrierBytes);

@@ -62,10 +62,12 @@ SymmetricPool::Block SymmetricPool::map_as_window(std::int64_t bytes) const {
   auto peers = std::make_shared<kernels::Peers>();
   peers->rank = node_->rank();
   peers->size = node_->size();
+  const auto address = [&](int peer) { return static_cast<std::byte*>(window->peer(peer)); };
+  if (peers->wide()) peers->stride = address(1) - address(0);
   bool mapped = true;
   for (int peer = 0; peer < peers->size; ++peer) {
-    peers->base[peer] = static_cast<std::byte*>(peer == peers->rank ? window->data() : window->peer(peer));
-    mapped = mapped && peers->base[peer] != nullptr;
+    if (peer < kernels::kMaxPeers) peers->base[peer] = address(peer);
+    mapped = mapped && address(peer) != nullptr && address(peer) == peers->at<std::byte>(peer);
   }
   if (node_->any(!mapped)) {
     throw RunError("no peer access through NCCL's windows (NCCL_DEBUG=INFO shows why; or try --peer-memory ipc)");
@@ -85,7 +87,7 @@ SymmetricMemory SymmetricPool::take(std::int64_t bytes, const kernels::WaitBound
     block = blocks_.insert(blocks_.end(), windows_ != nullptr ? map_as_window(wanted) : map_with_ipc(wanted));
   }
   block->peers->bound = bound;
-  check_cuda(cudaMemsetAsync(block->peers->base[node_->rank()], 0, bytes, stream), "cudaMemset");
+  check_cuda(cudaMemsetAsync(block->peers->at<std::byte>(node_->rank()), 0, bytes, stream), "cudaMemset");
   check_cuda(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
   node_->barrier();
   return block->peers;

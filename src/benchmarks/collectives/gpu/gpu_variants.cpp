@@ -31,34 +31,43 @@ class OwnSets {
 class KernelRunner final : public Runner {
  public:
   KernelRunner(CollectiveProblem& problem, std::unique_ptr<Reducer> reducer)
-      : problem_(problem), reducer_(std::move(reducer)), inputs_(problem.input, problem) {
-    if (problem.shape.symmetric) symmetric_ = Gpu::of(problem.device).symmetric(inputs_.bytes());
+      : problem_(problem),
+        reducer_(std::move(reducer)),
+        inputs_(problem.input, problem),
+        outputs_(problem.output, problem) {
+    if (problem.shape.symmetric) input_memory_ = Gpu::of(problem.device).symmetric(inputs_.bytes());
+    if (problem.shape.symmetric_output) output_memory_ = Gpu::of(problem.device).symmetric(outputs_.bytes());
   }
 
   void stage() override {
-    if (symmetric_) inputs_.copy_from(problem_.input, problem_.device, own_base());
+    if (input_memory_) inputs_.copy_from(problem_.input, problem_.device, own_base(input_memory_));
+    if (output_memory_) problem_.device.set_bytes(own_base(output_memory_), kPoisonByte, outputs_.bytes());
   }
 
   void enqueue(int set) override {
     reducer_->enqueue({.type = problem_.shape.type,
                        .elements = problem_.shape.elements,
-                       .input = symmetric_ ? inputs_.at(own_base(), set) : problem_.input.data(set),
-                       .output = problem_.output.data(set),
+                       .input = input_memory_ ? inputs_.at(own_base(input_memory_), set) : problem_.input.data(set),
+                       .output = output(set),
                        .bias = problem_.bias.data(set),
-                       .symmetric_input = symmetric_.get()});
+                       .symmetric_input = input_memory_.get(),
+                       .symmetric_output = output_memory_.get()});
   }
 
   Verdict verify(Problem& /*problem*/, int set) override {
-    return problem_.verify_output(problem_.output.data(set), reducer_->extra_roundings());
+    return problem_.verify_output(output(set), reducer_->extra_roundings());
   }
 
  private:
-  std::byte* own_base() const { return symmetric_->base[symmetric_->rank]; }
+  static std::byte* own_base(const SymmetricMemory& memory) { return memory->at<std::byte>(memory->rank); }
+  void* output(int set) const {
+    return output_memory_ ? outputs_.at(own_base(output_memory_), set) : problem_.output.data(set);
+  }
 
   CollectiveProblem& problem_;
   std::unique_ptr<Reducer> reducer_;
-  OwnSets inputs_;
-  SymmetricMemory symmetric_;
+  OwnSets inputs_, outputs_;
+  SymmetricMemory input_memory_, output_memory_;
 };
 
 // With windows, NCCL reads and writes registered memory. An ordinary input is copied there inside the timed work, as
@@ -143,7 +152,7 @@ class NcclRunner final : public Runner {
 
 Variant node_variant(const std::string& name, Collective collective, const CollectiveShape& shape) {
   const std::int64_t memory = kernels::collective_workspace_bytes(collective, shape.bytes(), shape.ranks) +
-                              (shape.symmetric ? shape.bytes() : 0);
+                              (shape.symmetric ? shape.bytes() : 0) + (shape.symmetric_output ? shape.bytes() : 0);
   return {.name = name,
           .prepare = prepare_with<CollectiveProblem>([collective](CollectiveProblem& problem) {
             return std::make_unique<KernelRunner>(
@@ -202,7 +211,8 @@ std::vector<Variant> gpu_collective_variants(const CollectiveShape& shape, int n
     case CollectiveOp::all_gather:
       add("one-shot", Collective::all_gather);
       break;
-    case CollectiveOp::all_to_all:  // has no kernel of ours
+    case CollectiveOp::all_to_all:
+      add("one-shot", Collective::all_to_all);
       break;
   }
   if (nodes > 1 && shape.sums()) variants.push_back(hierarchical_variant(shape));

@@ -49,7 +49,7 @@ class Traffic {
       if (largest[i] > 0) owners_[i].emplace(gpu_, kSums[i], 2 * largest[i]);
     }
     input_ = gpu_.symmetric(2 * total_);
-    output_ = Tensor(gpu_, DType::bf16, 1, total_);
+    output_ = gpu_.symmetric(2 * total_);
     state_ = Tensor::scratch(gpu_, sizeof(TrafficState));
     span_table_ = Tensor::scratch(gpu_, static_cast<std::int64_t>(spans_.size() * sizeof(SumSpan)));
     span_table_.upload(spans_);
@@ -62,7 +62,7 @@ class Traffic {
     const std::vector<std::uint32_t> trips(kernels::collectives::most_channels(1), calls / 4 * 4);
     for (const auto& owner : owners_) {
       if (!owner) continue;
-      std::byte* base = owner->workspace().peers.base[world().rank()];
+      std::byte* base = owner->workspace().peers.at<std::byte>(world().rank());
       gpu_.upload(base, &ticks, sizeof ticks);
       if (!kernels::uses_packets(owner->workspace().collective)) continue;
       gpu_.upload(base + kernels::collectives::kFlagsOffset, trips.data(), 4 * std::ssize(trips));
@@ -81,6 +81,7 @@ class Traffic {
   void enqueue_round() {
     auto* state = state_.data<TrafficState>();
     auto* input = input_->at<std::uint16_t>(world().rank());
+    auto* output = output_->at<std::uint16_t>(world().rank());
     produce_round(state, input, total_, world().rank(), gpu_.stream());
     Random random(world().rank());
     for (std::size_t i = 0; i < steps_.size(); ++i) {
@@ -89,12 +90,13 @@ class Traffic {
       owners_.at(static_cast<std::size_t>(step.collective))
           ->enqueue({.elements = step.elements,
                      .input = input + spans_[i].at,
-                     .output = output_.data<std::uint16_t>() + spans_[i].at,
-                     .symmetric_input = step.symmetric ? input_.get() : nullptr});
+                     .output = output + spans_[i].at,
+                     .symmetric_input = step.symmetric ? input_.get() : nullptr,
+                     .symmetric_output = i % 2 == 0 ? output_.get() : nullptr});
       // A symmetric input belongs to its rank again as soon as the call has ended there.
       if (step.symmetric) gpu_.set_bytes(input + spans_[i].at, kPoisonByte, 2 * step.elements);
     }
-    check_round(state, output_.data(), span_table_.data<SumSpan>(), static_cast<int>(spans_.size()), world().size(),
+    check_round(state, output, span_table_.data<SumSpan>(), static_cast<int>(spans_.size()), world().size(),
                 gpu_.stream());
   }
 
@@ -105,7 +107,7 @@ class Traffic {
   std::size_t rounds_ = 0;
   std::array<std::optional<NodeCollective>, kSums.size()> owners_;
   SymmetricMemory input_;
-  Tensor output_;
+  SymmetricMemory output_;
   Tensor state_;
   Tensor span_table_;
   std::unique_ptr<Replay> replay_;
