@@ -27,12 +27,12 @@ class PackedLoader : public TokenLoader<S> {
     const int last = layout_.packs() - 1;
 #pragma unroll
     for (int i = 0; i < S::kPacks; ++i) {
-      cp_async_16(stage + S::words_at(i), words_ + min(first + i, last) * PackedWeights::kPackBytes);
+      cp_async_16_once(stage + S::words_at(i), words_ + min(first + i, last) * PackedWeights::kPackBytes);
     }
     const int own = lane_index() / kLanesPerRecord;
     if (own < S::kPacks && record_byte() < layout_.record_bytes()) {
-      cp_async_16(stage + S::record_at(own) + record_byte(),
-                  records_ + layout_.record_of(min(first + own, last)) * layout_.record_bytes());
+      cp_async_16_once(stage + S::record_at(own) + record_byte(),
+                       records_ + layout_.record_of(min(first + own, last)) * layout_.record_bytes());
     }
   }
 

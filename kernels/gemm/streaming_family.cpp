@@ -15,6 +15,11 @@ bool is_implemented(const StreamingTactic& tactic, bool four_bit) {
          tactic.stages >= 2 && tactic.stages <= streaming::kMostStages;
 }
 
+bool fits_shared_memory(const StreamingTactic& tactic, const GemmShape& shape, const Launch& launch) {
+  constexpr std::size_t kStaticSharedBytes = 5120;
+  return streaming::ring_bytes(shape, tactic) + kStaticSharedBytes <= launch.max_shared_bytes;
+}
+
 double mean_rows_of(const GemmShape& shape) {
   return static_cast<double>(shape.rows) / shape.experts;
 }
@@ -51,7 +56,7 @@ std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch
     if (shape.k <= 256) return StreamingTactic{128, 8, 128, 2};
     if (shape.k >= 8192) return StreamingTactic{32, 8, 256, 5};
     if (shape.k < 4096 && weight_rows <= 128) return StreamingTactic{32, 8, 256, 2};
-    if (weight_rows <= 32) return StreamingTactic{32, 8, 512, 2};  // a block has its multiprocessor to itself
+    if (weight_rows <= 40) return StreamingTactic{32, 8, 512, 2};  // most blocks have a multiprocessor to themselves
     // In between, blocks of 32 rows would need a second wave that is mostly empty.
     if (shape.k >= 4096 && (weight_rows <= 64 || weight_rows > 192)) return StreamingTactic{32, 8, 256, 3};
   }
@@ -108,7 +113,9 @@ class StreamingFamily final : public GemmFamily {
   }
 
   std::optional<ExpertTactic> choose(const GemmShape& shape, const Launch& launch) const override {
-    const std::optional<StreamingTactic> best = best_for(shape, launch);
+    std::optional<StreamingTactic> best = best_for(shape, launch);
+    // Some GPUs give a block only 99 KB.
+    while (best && best->stages > 2 && !fits_shared_memory(*best, shape, launch)) --best->stages;
     if (!best || unfit(*best, shape, launch)) return std::nullopt;
     return *best;
   }
@@ -121,16 +128,13 @@ class StreamingFamily final : public GemmFamily {
 
   std::optional<std::string> unfit(const ExpertTactic& any, const GemmShape& shape,
                                    const Launch& launch) const override {
-    constexpr std::size_t kStaticSharedBytes = 5120;
     const auto& tactic = std::get<StreamingTactic>(any);
     if (!is_implemented(tactic, shape.format.four_bit())) return "there is no such kernel for this weight format";
     if (shape.order != WeightOrder::nk) return "it needs weights stored [experts, n, k]";
     const int per_vector = shape.format.fp8() ? 16 : 8;
     if (shape.k % per_vector != 0) return "it needs rows of a multiple of 16 bytes";
     if (shape.k_offset % per_vector != 0) return "it needs a shard that begins a multiple of 16 bytes into its block";
-    if (streaming::ring_bytes(shape, tactic) + kStaticSharedBytes > launch.max_shared_bytes) {
-      return "it needs more shared memory";
-    }
+    if (!fits_shared_memory(tactic, shape, launch)) return "it needs more shared memory";
     return std::nullopt;
   }
 

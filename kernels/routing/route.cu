@@ -110,11 +110,42 @@ __global__ void __launch_bounds__(kRouteWarps* kWarpSize)
   route_tokens<kInput>(args, first_token, min(block_tokens, args.tokens - first_token), shared);
 }
 
+// With so few pairs, comparing each with all takes far less code than a counting sort. Code that runs once costs by its
+// length.
+constexpr int kFewPairs = 40;
+
+__device__ void sort_few_pairs(const SortPairsArgs& sort, const int* ids) {
+  const int pairs = sort.tokens * sort.top_k;
+  // Each expert, and one past the last, finds where its pairs begin; each pair where it lies.
+#pragma unroll 1
+  for (int index = threadIdx.x; index <= sort.experts + pairs; index += blockDim.x) {
+    const int pair = index < pairs ? index : 0;
+    const int expert = index < pairs ? ids[pair] : index - pairs;
+    int position = 0;
+#pragma unroll 4
+    for (int other = 0; other < pairs; ++other) position += ids[other] < expert + (other < pair ? 1 : 0) ? 1 : 0;
+    if (index >= pairs) {
+      sort.offsets[expert] = position;
+    } else {
+      sort.slots[pair] = position;
+      sort.sorted_pairs[position] = pair;
+    }
+  }
+}
+
+// Whether it asks for just what a layer needs.
+bool has_few_pairs(const RouteArgs& args, const SortPairsArgs& sort) {
+  return sort.tokens * sort.top_k <= kFewPairs && sort.first_expert == 0 &&
+         sort.experts == args.experts + args.shared_experts && sort.offsets != nullptr && sort.slots != nullptr &&
+         sort.sorted_pairs != nullptr && sort.valid_tokens == nullptr && sort.counts == nullptr &&
+         sort.kept == nullptr && sort.sorted_tokens == nullptr && sort.sorted_experts == nullptr;
+}
+
 // Without `sort.experts` it only routes. The block that waits for the GEMM's blocks comes after them.
 template <Input kInput, bool kCasts>
 __global__ void __launch_bounds__((kInput == Input::own_gemm ? kMostFewTokens : kMostWarps) * kWarpSize)
     route_and_sort_kernel(const __grid_constant__ RouteArgs args, const __grid_constant__ SortPairsArgs sort,
-                          const __grid_constant__ QuantizeArgs cast) {
+                          const __grid_constant__ QuantizeArgs cast, bool few_pairs) {
   extern __shared__ int shared[];
   allow_next_kernel();
   if (cast_token<kCasts>(cast, shared)) return;
@@ -128,7 +159,7 @@ __global__ void __launch_bounds__((kInput == Input::own_gemm ? kMostFewTokens : 
   if (sort.experts == 0) return;
   if (expert >= 0) ids[threadIdx.x / kWarpSize * args.choices() + lane_index()] = expert;
   __syncthreads();
-  sorter.sort_alone(ids);
+  few_pairs ? sort_few_pairs(sort, ids) : sorter.sort_alone(ids);
 }
 
 bool has_gemm(const RouteArgs& args) {
@@ -180,16 +211,17 @@ std::size_t one_block_bytes(const RouteArgs& args, const SortPairsArgs& sort) {
 template <Input kInput>
 cudaError_t launch_one_block(RouteArgs args, const SortPairsArgs& sort, const QuantizeArgs& cast,
                              const Launch& launch) {
-  const int wanted = std::max({args.tokens, ceil_div(sort.experts, kWarpSize), RowCast::warps_for(cast.row)});
+  const int wanted =
+      std::max({args.tokens, ceil_div(sort.experts + 1 + kFewPairs, kWarpSize), RowCast::warps_for(cast.row)});
   Grid grid{1, dim3(std::min(wanted, kMostWarps) * kWarpSize), one_block_bytes(args, sort)};
   if constexpr (kInput == Input::own_gemm) {
-    const int warps = std::max(args.tokens, FewTokenGemm::kLeastWarps);
+    const int warps = std::clamp(wanted, FewTokenGemm::kLeastWarps, kMostFewTokens);
     args.product_parts = FewTokenGemm::parts(args, warps);
     grid = {dim3(FewTokenGemm::blocks(args) + 1), dim3(warps * kWarpSize),
             std::max(grid.shared_bytes, FewTokenGemm::shared_bytes(warps))};
   }
   return launch_kernel(cast.rows > 0 ? route_and_sort_kernel<kInput, true> : route_and_sort_kernel<kInput, false>,
-                       with_cast_blocks(grid, cast), launch, args, sort, cast);
+                       with_cast_blocks(grid, cast), launch, args, sort, cast, has_few_pairs(args, sort));
 }
 
 // `sort` may be null.

@@ -152,10 +152,9 @@ cudaError_t launch_wgmma_router_gemm(RouteArgs& args, float* products, const Lau
   const auto suits = [&](RouterTile tile, int most_parts) {
     return args.product_pitch() > tile.columns / 2 && tile.count(args) * most_parts > kRouterBlocks * 3 / 4;
   };
-  const int pick = getenv("RT") ? atoi(getenv("RT")) : -1;
-  if (pick == 2 || (pick < 0 && suits(kLargestRouterTile, 2)))
+  if (suits(kLargestRouterTile, 2))
     return launch_tiles<kLargestRouterTile.tokens, kLargestRouterTile.columns>(args, products, launch);
-  if (pick == 1 || (pick < 0 && suits({128, 128}, 4))) return launch_tiles<128, 128>(args, products, launch);
+  if (suits({128, 128}, args.gemm.hidden > 4096 ? 8 : 1)) return launch_tiles<128, 128>(args, products, launch);
   return launch_tiles<64, 64>(args, products, launch);
 }
 

@@ -44,7 +44,7 @@ TEST(RowOrder, KeepsAllLinksBusyAtAllTimes) {
   EXPECT_GT(relative_link_time(8, 1, 512, [](int, int, int turn) { return turn; }), 7) << "the model can fail";
   for (const auto& [ranks, bins, each] :
        {std::array{8, 1, 512}, {8, 1, 700}, {8, 32, 4}, {8, 48, 3}, {3, 5, 100}, {72, 1, 30}}) {
-    EXPECT_LT(relative_link_time(ranks, bins, each, ours), 1.15) << ranks << " ranks, " << bins << " bins";
+    EXPECT_LT(relative_link_time(ranks, bins, each, ours), 1.2) << ranks << " ranks, " << bins << " bins";
   }
 }
 

@@ -55,7 +55,8 @@ class PlainLoader : TokenLoader<S> {
 
   __device__ void copy_weights(unsigned stage, int step) const {
 #pragma unroll
-    for (int pass = 0; pass < S::kWeightPasses; ++pass) this->copy(stage, pass * S::kRowsPerPass, weights_[pass], step);
+    for (int pass = 0; pass < S::kWeightPasses; ++pass)
+      this->template copy<true>(stage, pass * S::kRowsPerPass, weights_[pass], step);
   }
 
   __device__ void copy_tokens(unsigned stage, int step) const {

@@ -58,10 +58,12 @@ class TokenLoader {
   }
 
   // Outside the row it writes zeros.
+  template <bool kOnce = false>
   __device__ void copy(unsigned stage, int first_row, const char* row, int step) const {
     const auto byte = static_cast<unsigned>(first_byte_ + step * S::kRowBytes);
     const bool inside = byte < static_cast<unsigned>(row_bytes());
-    cp_async_16(stage + S::place(first_row + row_, chunk_), row + (inside ? byte : 0), inside ? kVectorBytes : 0);
+    (kOnce ? cp_async_16_once : cp_async_16)(stage + S::place(first_row + row_, chunk_), row + (inside ? byte : 0),
+                                             inside ? kVectorBytes : 0);
   }
 
   const GemmShape& shape_;

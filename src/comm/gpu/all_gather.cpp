@@ -88,6 +88,8 @@ class PushingGather final : public AllGather {
   PushingGather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options)
       : AllGather(gpu),
         rows_(rows),
+        by_kernel_(!options.only_copies && gpu.world().nodes() == 1 && rows.shard_bytes(0) <= kLargestShardOfAKernel &&
+                   rows.row_bytes % 2 == 0),
         patience_ns_(options.patience_ns.value_or(usual_patience_ns(rows))),
         memory_(gpu.symmetric(flag_bytes() + rows.gathered_bytes())),
         flags_{*memory_, rows.ranks, rank_},
@@ -197,8 +199,7 @@ class PushingGather final : public AllGather {
 
   ShardedRows rows_;
   int rank_ = gpu_.world().rank();
-  bool by_kernel_ =
-      gpu_.world().nodes() == 1 && rows_.shard_bytes(0) <= kLargestShardOfAKernel && rows_.row_bytes % 2 == 0;
+  bool by_kernel_;
   std::uint64_t patience_ns_;
   SymmetricMemory memory_;
   kernels::ShardFlags flags_;

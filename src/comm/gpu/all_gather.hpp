@@ -56,6 +56,7 @@ std::unique_ptr<AllGather> nccl_all_gather(Gpu& gpu, const ShardedRows& rows);
 struct PushOptions {
   bool overlaps = false;                     // whether `overlap` will be used
   std::optional<std::uint64_t> patience_ns;  // of its GEMM; by default far more than a shard takes on any link
+  bool only_copies = false;                  // even for shards so small that one kernel is faster
 };
 // Copy engines in a node, or one kernel for small shards, and NCCL between nodes.
 std::unique_ptr<AllGather> pushing_all_gather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options = {});

@@ -59,6 +59,24 @@ TEST(Launch, TellsWgmmaClustersAndDependentLaunchApart) {
   EXPECT_FALSE(kH100.portable().allows_clusters());
 }
 
+TEST(StreamingTactic, ShrinksTo99KilobytesAndStillStreams) {
+  const Launch large{.sms = 142, .max_shared_bytes = 232448};
+  const Launch small{.sms = 142, .max_shared_bytes = std::size_t{99} * 1024};
+  int shrunk = 0;
+  for (const WeightFormat& format : {WeightFormat::none(), WeightFormat::fp8_block(), WeightFormat::mxfp4()}) {
+    for (const int rows : {1, 8, 64, 256, 1024, 2560}) {
+      for (const int k : {256, 2048, 14336}) {
+        const GemmShape shape{rows, 768, k, 64, WeightOrder::nk, GemmActivation::swiglu, format};
+        const ExpertTactic tactic = choose_expert_tactic(shape, small);
+        EXPECT_THAT(tactic_name(tactic), testing::StartsWith("stream-")) << rows << " x " << k;
+        EXPECT_EQ(expert_tactic_unfit(tactic, shape, small), std::nullopt);
+        shrunk += tactic_name(tactic) != tactic_name(choose_expert_tactic(shape, large)) ? 1 : 0;
+      }
+    }
+  }
+  EXPECT_GT(shrunk, 0);
+}
+
 TEST(GemmTactic, RefusesNamesThatNoKernelImplements) {
   for (const char* name : {"", "wgmma", "wgmma-128x256", "wgmma-128x64-s4-c1-b16-k1", "wgmma-128x256-s9-c1-b16-k1",
                            "wgmma-128x256-s4-c2-b3-k1", "wgmma-128x256-s4-c1-b16-k0", "wgmma-128x256-s4-c1-b16-k1 "}) {

@@ -15,6 +15,7 @@ struct SoakShape {
   int n;
   int k;
   int experts;
+  bool only_copies;
 };
 
 enum class Order : std::uint8_t { gemm_after_gather, overlapped, overlapped_without_patience };
@@ -30,7 +31,8 @@ class GatherSoak {
         rows_{shape.tokens, std::int64_t{2} * shape.k, ranks_},
         gather_(pushing_all_gather(
             gpu_, rows_,
-            {true, order == Order::overlapped_without_patience ? std::optional<std::uint64_t>(0) : std::nullopt})) {
+            {true, order == Order::overlapped_without_patience ? std::optional<std::uint64_t>(0) : std::nullopt,
+             shape.only_copies})) {
     std::vector<std::int32_t> ids(shape.tokens);
     for (int token = 0; token < shape.tokens; ++token) ids[token] = expert_of(token);
     ids_.upload(ids);
@@ -143,12 +145,17 @@ class GatherSoak {
   Tensor delay_ = bytes(std::size_t{256} << 20U);
 };
 
-// Returns how often a GEMM of any rank stopped early. The last shape takes clusters where wgmma runs.
+// Returns how often a GEMM of any rank stopped early. The last shapes take clusters where wgmma runs.
 double soak(Order order) {
   // Across nodes NCCL carries every call, which is far slower where ranks share a GPU.
   const std::int64_t calls = setting("MOEBENCH_SOAK_CALLS", world().nodes() > 1 ? GatherSoak::kCallsPerReplay : 100);
   std::int64_t stops = 0;
-  for (const SoakShape& shape : {SoakShape{1, 5, 13, 60}, {37, 5, 13, 60}, {37, 8, 16, 60}, {1100, 8, 8, 2}}) {
+  for (const SoakShape& shape : {SoakShape{1, 5, 13, 60, true},
+                                 {37, 5, 13, 60, true},
+                                 {37, 8, 16, 60, true},
+                                 {1, 5, 13, 60, false},
+                                 {1100, 8, 8, 2, false},
+                                 {1100, 8, 8, 2, true}}) {
     GatherSoak soak(shape, order);
     for (const bool graph : {true, false}) {
       soak.run(false, graph, calls);

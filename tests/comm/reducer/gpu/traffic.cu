@@ -13,7 +13,7 @@ constexpr int kBlocks = 16;
 // One draw holds the values of all ranks, four bits each. One rank's is raised so far that it and the sum need bf16's
 // lowest bit.
 __device__ int value_of(std::uint64_t draw, int rank) {
-  return static_cast<int>(draw >> (4 * rank) & 15U) - 8 + (static_cast<int>(draw >> 61) == rank ? 192 : 0);
+  return static_cast<int>(draw >> (4 * (rank % 16)) & 15U) - 8 + (static_cast<int>(draw >> 61) == rank ? 192 : 0);
 }
 
 __global__ void next_round(TrafficState* state) {
@@ -43,7 +43,8 @@ __global__ void check(TrafficState* state, const __nv_bfloat16* output, const Su
       const std::uint64_t draw = random_bits(key, span.from + i);
       int sum = 0;
       for (int rank = 0; rank < ranks; ++rank) sum += value_of(draw, rank);
-      if (!(static_cast<float>(output[span.at + i]) == static_cast<float>(sum))) atomicAdd(&state->wrong, 1ULL);
+      if (!(static_cast<float>(output[span.at + i]) == static_cast<float>(__int2bfloat16_rn(sum))))
+        atomicAdd(&state->wrong, 1ULL);
     }
   }
   if (blockIdx.x == 0 && threadIdx.x == 0) state->checked += span_count;
