@@ -2,6 +2,7 @@
 
 #include "benchmarks/collectives/variants.hpp"
 #include "cost/transfer.hpp"
+#include "results/other_limits.hpp"
 #include "support/text.hpp"
 
 namespace moebench::collectives {
@@ -31,6 +32,14 @@ Case collective_case(const Request& request, const CollectiveShape& shape, Field
   result.params = std::move(params);
   result.costs.assign(shape.ranks, rank_cost(shape, nodes));
   result.logical_bytes = bytes;
+  if (shape.op == CollectiveOp::allreduce) {
+    result.annotate = [costs = result.costs, bytes](std::vector<Record>& records, const Hardware& hardware,
+                                                    const Placement& placement) {
+      if (const std::optional<double> us = allreduce_in_switch_us(costs, bytes, hardware, placement)) {
+        for (Record& record : records) record.details.emplace_back(kSolInSwitch, *us);
+      }
+    };
+  }
   result.bus_factor = bus_factor(shape.sums() ? shape.reduction() : Reduction::reduce_scatter, shape.ranks);
   result.set_bytes = (shape.bias ? bytes : 0) +
                      static_cast<double>((shape.input_elements() + shape.output_elements()) * size_of(shape.type));
