@@ -16,20 +16,23 @@
 namespace moebench::kernels::collectives {
 namespace {
 
+template <bool kWide>
 __device__ __forceinline__ FloatPacket* packet_at(const Call& call, std::uint64_t epoch, int receiver, int hop,
                                                   int sender, std::int64_t at) {
-  return reinterpret_cast<FloatPacket*>(call.lane(receiver, epoch, hop * call.peers.size + sender) + at);
+  return reinterpret_cast<FloatPacket*>(call.lane<kWide>(receiver, epoch, hop * call.peers.size + sender) + at);
 }
 
+template <bool kWide>
 __device__ __forceinline__ void send_word(const Call& call, std::uint64_t epoch, int hop, int peer, std::int64_t at,
                                           const uint4& word) {
-  store_packet(packet_at(call, epoch, peer, hop, call.peers.rank, at), FloatPacket::of(word));
+  store_packet(packet_at<kWide>(call, epoch, peer, hop, call.peers.rank, at), FloatPacket::of(word));
 }
 
 // Returns whether it came.
+template <bool kWide>
 __device__ __forceinline__ bool receive_word(const Call& call, std::uint64_t epoch, int hop, int peer, std::int64_t at,
                                              uint4& word) {
-  FloatPacket* from = packet_at(call, epoch, call.peers.rank, hop, peer, at);
+  FloatPacket* from = packet_at<kWide>(call, epoch, call.peers.rank, hop, peer, at);
   FloatPacket packet;
   const bool came = wait_until(call.peers.bound, FaultKind::peer_timeout, peer, [&] {
     packet = load_packet(from);
@@ -45,7 +48,6 @@ __device__ __forceinline__ bool receive_word(const Call& call, std::uint64_t epo
 template <bool kAligned>
 __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(const __grid_constant__ Call call) {
   __shared__ uint4 received[kMaxPeers][kMostPacketWords];
-  __builtin_assume(!call.peers.wide());
   const int rank = call.peers.rank;
   const int peer = threadIdx.y;
   const int at = (blockIdx.x * blockDim.x + threadIdx.x) * kVectorBytes;
@@ -60,8 +62,8 @@ __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(
   const std::uint64_t epoch = share_epoch(requested);
 
   const auto trade_word = [&](int hop) {
-    send_word(call, epoch, hop, peer, at, word);
-    return receive_word(call, epoch, hop, peer, at, word);
+    send_word<false>(call, epoch, hop, peer, at, word);
+    return receive_word<false>(call, epoch, hop, peer, at, word);
   };
   const bool came = !live || peer == rank || trade_word(0);
   received[peer][threadIdx.x] = word;
@@ -110,7 +112,7 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
   const std::uint64_t epoch = share_epoch(request_epoch(call.peers));
   for_each_run([&](std::int64_t at) {
     return for_own_peers(at, [&](int peer) {
-      send_word(call, epoch, 0, peer, at, load(call.input, peer, at));
+      send_word<true>(call, epoch, 0, peer, at, load(call.input, peer, at));
       return true;
     });
   });
@@ -118,7 +120,7 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
     const bool live = at < call.array.slice;
     if (live && threadIdx.y == 0) received[rank][threadIdx.x] = load(call.input, rank, at);
     const bool came = for_own_peers(
-        at, [&](int peer) { return receive_word(call, epoch, 0, peer, at, received[peer][threadIdx.x]); });
+        at, [&](int peer) { return receive_word<true>(call, epoch, 0, peer, at, received[peer][threadIdx.x]); });
     if (__syncthreads_and(came) == 0) return false;
     allow_next_kernel();
     if (live && threadIdx.y == 0) {
@@ -133,7 +135,7 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
     if (!call.gather) return true;
     const uint4 sum = received[rank][threadIdx.x];
     for_own_peers(at, [&](int peer) {
-      send_word(call, epoch, 1, peer, at, sum);
+      send_word<true>(call, epoch, 1, peer, at, sum);
       return true;
     });
     __syncthreads();
@@ -143,7 +145,7 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
   for_each_run([&](std::int64_t at) {
     return for_own_peers(at, [&](int peer) {
       uint4 sum;
-      if (!receive_word(call, epoch, 1, peer, at, sum)) return false;
+      if (!receive_word<true>(call, epoch, 1, peer, at, sum)) return false;
       store_slice<kAligned>(call.output, call.array, peer, at, sum);
       return true;
     });

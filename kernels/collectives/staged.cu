@@ -141,14 +141,14 @@ class StagedCall {
 
   // Where `source` leaves the slice that `owner` reduces.
   __device__ __forceinline__ uint4* staged(int source, int owner, std::int64_t at) const {
-    std::byte* lane =
-        call_.push ? call_.lane(owner, epoch_, source) : call_.lane(source, epoch_, slice_of(call_, owner));
+    std::byte* lane = call_.push ? call_.lane<kWide>(owner, epoch_, source)
+                                 : call_.lane<kWide>(source, epoch_, slice_of(call_, owner));
     return reinterpret_cast<uint4*>(lane + at);
   }
 
   // A rank stages nothing for itself, so the lane of its own number is free for its result.
   __device__ __forceinline__ uint4* result(int owner, std::int64_t at) const {
-    return reinterpret_cast<uint4*>(call_.lane(owner, epoch_, slice_of(call_, owner)) + at);
+    return reinterpret_cast<uint4*>(call_.lane<kWide>(owner, epoch_, slice_of(call_, owner)) + at);
   }
 
   template <typename Body>
@@ -192,7 +192,6 @@ class StagedCall {
 
 template <Job kJob, int kPeers, bool kAligned, bool kWide = false>
 __global__ void __launch_bounds__(kStagedThreads, 1) staged_kernel(const __grid_constant__ Call call) {
-  __builtin_assume(call.peers.wide() == kWide);
   wait_for_previous_kernel();
   const std::uint64_t epoch = share_epoch(request_epoch(call.peers));
   const StagedCall<kJob, kPeers, kAligned, kWide> steps(call, epoch);

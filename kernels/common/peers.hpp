@@ -52,7 +52,8 @@ struct Peers {
   MOEBENCH_HOST_DEVICE bool wide() const { return size > kMaxPeers; }
   template <typename T>
   MOEBENCH_HOST_DEVICE T* at(int peer, std::size_t offset = 0) const {
-    return reinterpret_cast<T*>((wide() ? base[0] + peer * stride : base[peer]) + offset);
+    const int listed = peer & (kMaxPeers - 1);
+    return reinterpret_cast<T*>(base[listed] + (peer - listed) * stride + offset);
   }
 };
 

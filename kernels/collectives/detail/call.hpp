@@ -71,8 +71,10 @@ struct Call {
   std::ptrdiff_t input_stride = 0;          // as in Peers
   std::ptrdiff_t output_stride = 0;
 
+  template <bool kWide = false>
   MOEBENCH_HOST_DEVICE std::byte* lane(int rank, std::uint64_t epoch, int index) const {
-    return peers.at<std::byte>(rank) + lanes_offset + (static_cast<int>(epoch & 1U) * lanes + index) * lane_bytes;
+    std::byte* workspace = kWide ? peers.at<std::byte>(rank) : peers.base[rank];
+    return workspace + lanes_offset + (static_cast<int>(epoch & 1U) * lanes + index) * lane_bytes;
   }
 };
 
