@@ -149,12 +149,8 @@ cudaError_t route_and_run(RouteArgs router, const MoeArgs& args, const MoeArgs* 
     return cudaErrorInvalidValue;
   const MoeArgs& with_shared = shared != nullptr ? *shared : args;
   const int first_shared = shared != nullptr ? 0 : router.experts;
-  if (!getenv("NOPF")) {
-    router.gemm.read_later[0] = weights_from(first_shared, with_shared.shape.first_gemm(), with_shared.first_weights);
-    if (!getenv("NOPF2"))
-      router.gemm.read_later[1] =
-          weights_from(first_shared, with_shared.shape.second_gemm(), with_shared.second_weights);
-  }
+  router.gemm.read_later[0] = weights_from(first_shared, with_shared.shape.first_gemm(), with_shared.first_weights);
+  router.gemm.read_later[1] = weights_from(first_shared, with_shared.shape.second_gemm(), with_shared.second_weights);
   const RoutedTokens routed{router.ids, router.weights};
   // The router's launch makes one of the two casts.
   QuantizeArgs cast = cast_of_x(routed, args);
