@@ -26,6 +26,8 @@ std::vector<std::pair<std::string, std::string>> nccl_defaults(const NcclFacts& 
     const unsigned blocks = std::bit_floor(static_cast<unsigned>(std::clamp(facts.sms, 1, kMostChannels)));
     settings.emplace_back("NCCL_MULTI_RANK_GPU_ENABLE", "1");
     settings.emplace_back("NCCL_MAX_CTAS", std::to_string(blocks));
+    // Clusters of blocks leave multiprocessors unused, so those of many ranks would not all be resident.
+    settings.emplace_back("NCCL_CGA_CLUSTER_SIZE", "0");
   } else {
     settings.emplace_back("NCCL_HOSTID", "moebench-rank-" + std::to_string(facts.rank));
   }

@@ -24,6 +24,7 @@ TEST(NcclSettings, BlocksStayWithinTheShare) {
     NcclFacts facts = kEightUnderMps;
     facts.sms = sms;
     EXPECT_THAT(nccl_defaults(facts), Contains(Pair("NCCL_MAX_CTAS", blocks)));
+    EXPECT_THAT(nccl_defaults(facts), Contains(Pair("NCCL_CGA_CLUSTER_SIZE", "0")));
   }
 }
 
