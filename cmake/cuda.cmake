@@ -14,9 +14,16 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# GPUs newer than Hopper compile the PTX for compute_90, which has clusters and dependent launch but no wgmma.
+# GPUs that are not listed compile the PTX for compute_90, which has clusters and dependent launch but no wgmma.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90a-real;90-virtual" CACHE STRING "GPU architectures to compile for")
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_code COMMAND_ERROR_IS_FATAL ANY)
+  set(architectures 80-real 89-real 90a-real 90-virtual)
+  foreach(blackwell 100 120)
+    if(known_code MATCHES "sm_${blackwell}")
+      list(APPEND architectures ${blackwell}-real)
+    endif()
+  endforeach()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "GPU architectures to compile for")
 endif()
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 17)
