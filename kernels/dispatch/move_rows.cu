@@ -23,6 +23,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   for_each_piece(
       ends, bins, ceil_div(shape.hidden, kPieceChannels), view.rank(), [&](int bin, int position, int index) {
         RowOrigin origin = view.own<RowOrigin>(view.layout.origins)[bin * shape.bin_rows() + position];
+        if (origin.rank < 0 || origin.rank >= shape.ranks || origin.slot < 0) return;  // a dispatch timed out before it
         if (view.forwards()) origin.rank = view.first_peer + view.node_size.remainder(origin.rank);
         const bool peer = view.is_peer(origin.rank);
         if (origin.rank == view.rank() || (peer && args.zero_copy)) return;
