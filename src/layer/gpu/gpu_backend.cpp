@@ -48,8 +48,10 @@ class GpuLayerBackend final : public LayerBackend {
   }
 
   double workspace_bytes(const LayerWorkload& workload) const override {
+    // The nodes are not known here, so this allows for the usual ones and for the largest.
+    const auto in_nodes_of = [&](int ranks) { return communication_bytes(workload, std::min(workload.parts, ranks)); };
     return static_cast<double>(kernels::moe_workspace(rank_shape(expert_workload(workload), 0)).bytes) +
-           communication_bytes(workload, std::min(workload.parts, kernels::kMaxDomainPeers));
+           std::max(in_nodes_of(kernels::kMaxPeers), in_nodes_of(kernels::kMaxDomainPeers));
   }
 
   void route(Device& device, const RouterOperands& operands) const override {
