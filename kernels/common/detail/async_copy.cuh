@@ -17,12 +17,12 @@ __device__ __forceinline__ void cp_async_16(unsigned shared, const void* global,
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(valid_bytes) : "memory");
 }
 // The same for data that is read once. It leaves the L2 first, and so spares the code and the small arrays of later
-// kernels. The mask keeps ptxas 13.0 from splitting a uniform register off the address: beside a cache hint, that
-// gives an illegal instruction (an LDGSTS whose descriptor is an odd register).
+// kernels. The mask clears a bit that no address has. It keeps ptxas 13.0 from splitting a uniform register off the
+// address, which beside a cache hint gives an illegal instruction: an LDGSTS whose descriptor is an odd register.
 __device__ __forceinline__ void cp_async_16_once(unsigned shared, const void* global, unsigned valid_bytes = 16) {
   std::uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared & 0xFFFFFFU),
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared & 0x7FFFFFFFU),
                "l"(global), "r"(valid_bytes), "l"(policy)
                : "memory");
 }
