@@ -43,11 +43,27 @@ __device__ __forceinline__ bool receive_word(const Call& call, std::uint64_t epo
   return came;
 }
 
+template <typename T>
+__device__ __forceinline__ uint4 sum_column_as(const Call& call, const uint4 (*words)[kWarpSize], const uint4& bias) {
+  Floats<T> sum = Floats<T>::unpack(words[0][threadIdx.x]);
+#pragma unroll 8
+  for (int source = 1; source < call.peers.size; ++source) sum.add(words[source][threadIdx.x]);
+  if (call.bias != nullptr) sum.add(bias);
+  return sum.pack();
+}
+
+// The sum over all ranks of this lane's words.
+__device__ __forceinline__ uint4 sum_column(const Call& call, const uint4 (*words)[kWarpSize], const uint4& bias) {
+  if (call.type == DType::bf16) return sum_column_as<bf16>(call, words, bias);
+  return call.type == DType::fp16 ? sum_column_as<fp16>(call, words, bias) : sum_column_as<float>(call, words, bias);
+}
+
 // A small call takes as long as one thread's chain of instructions. So a thread serves only peer threadIdx.y, and
-// the words are collected in shared memory.
-template <bool kAligned>
-__global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(const __grid_constant__ Call call) {
-  __shared__ uint4 received[kMaxPeers][kMostPacketWords];
+// the words are collected in shared memory. With kWide a block is one warp wide, and serves up to 32 ranks.
+template <bool kAligned, bool kWide>
+__global__ void __launch_bounds__(kWide ? kWarpSize* kWarpSize : kMostPacketWords* kMaxPeers, 1)
+    packet_kernel(const __grid_constant__ Call call) {
+  __shared__ uint4 received[kWide ? kWarpSize : kMaxPeers][kWide ? kWarpSize : kMostPacketWords];
   const int rank = call.peers.rank;
   const int peer = threadIdx.y;
   const int at = (blockIdx.x * blockDim.x + threadIdx.x) * kVectorBytes;
@@ -62,8 +78,8 @@ __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(
   const std::uint64_t epoch = share_epoch(requested);
 
   const auto trade_word = [&](int hop) {
-    send_word<false>(call, epoch, hop, peer, at, word);
-    return receive_word<false>(call, epoch, hop, peer, at, word);
+    send_word<kWide>(call, epoch, hop, peer, at, word);
+    return receive_word<kWide>(call, epoch, hop, peer, at, word);
   };
   const bool came = !live || peer == rank || trade_word(0);
   received[peer][threadIdx.x] = word;
@@ -71,12 +87,16 @@ __global__ void __launch_bounds__(kMostPacketWords* kMaxPeers, 1) packet_kernel(
   allow_next_kernel();
   if (!live || (peer != rank && !call.gather)) return;
 
-  uint4 words[kMaxPeers];
+  if constexpr (kWide) {
+    word = sum_column(call, received, bias);
+  } else {
+    uint4 words[kMaxPeers];
 #pragma unroll
-  for (int source = 0; source < kMaxPeers; ++source) {
-    if (source < call.peers.size) words[source] = received[source][threadIdx.x];
+    for (int source = 0; source < kMaxPeers; ++source) {
+      if (source < call.peers.size) words[source] = received[source][threadIdx.x];
+    }
+    word = sum_words(call, words, call.peers.size, bias);
   }
-  word = sum_words(call, words, call.peers.size, bias);
   if (peer == rank) {
     store_own_result<kAligned>(call, at, word);
   } else if (trade_word(1)) {
@@ -124,11 +144,8 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
     if (__syncthreads_and(came) == 0) return false;
     allow_next_kernel();
     if (live && threadIdx.y == 0) {
-      RunningSum sum(call.type);
-#pragma unroll 8
-      for (int source = 0; source < call.peers.size; ++source) sum.add(received[source][threadIdx.x]);
-      if (call.bias != nullptr) sum.add(load(call.bias, rank, at));
-      received[rank][threadIdx.x] = sum.pack();
+      const uint4 bias = call.bias == nullptr ? uint4{} : load(call.bias, rank, at);
+      received[rank][threadIdx.x] = sum_column(call, received, bias);
       store_own_result<kAligned>(call, at, received[rank][threadIdx.x]);
     }
     __syncthreads();
@@ -156,8 +173,12 @@ __global__ void __launch_bounds__(kWarpSize* kWarpSize, 1) wide_packet_kernel(co
 
 cudaError_t launch_wide_packets(const Call& call, const Launch& launch) {
   const std::int64_t runs = ceil_div(call.array.slice, kWarpSize * kVectorBytes);
-  const Grid grid{static_cast<unsigned>(std::min<std::int64_t>(runs, std::min(launch.sms, kMaxBlocks))),
-                  dim3(kWarpSize, std::min(call.peers.size - 1, kWarpSize))};
+  const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(runs, std::min(launch.sms, kMaxBlocks)));
+  if (runs == blocks && call.peers.size <= kWarpSize) {
+    return launch_kernel(call.aligned ? packet_kernel<true, true> : packet_kernel<false, true>,
+                         {blocks, dim3(kWarpSize, call.peers.size)}, launch, call);
+  }
+  const Grid grid{blocks, dim3(kWarpSize, std::min(call.peers.size - 1, kWarpSize))};
   return launch_kernel(call.aligned ? wide_packet_kernel<true> : wide_packet_kernel<false>, grid, launch, call);
 }
 
@@ -166,7 +187,7 @@ cudaError_t launch_packets(const Call& call, const Launch& launch) {
   const std::int64_t width = round_up(ceil_div(words, std::min(launch.sms, kMaxBlocks)), kWarpSize);
   if (width > kMostPacketWords) return launch_channels(call, launch);
   const Grid grid{static_cast<unsigned>(ceil_div(words, width)), dim3(width, call.peers.size)};
-  return launch_kernel(call.aligned ? packet_kernel<true> : packet_kernel<false>, grid, launch, call);
+  return launch_kernel(call.aligned ? packet_kernel<true, false> : packet_kernel<false, false>, grid, launch, call);
 }
 
 }  // namespace moebench::kernels::collectives
