@@ -51,6 +51,9 @@ std::optional<StreamingTactic> best_for_4_bits(const GemmShape& shape, const Lau
 std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch& launch, bool wgmma) {
   const double mean_rows = mean_rows_of(shape);
   const std::int64_t weight_rows = weight_rows_per_sm(shape, launch);
+  // A thin shard of a shared expert has too few tiles for wgmma to fill the GPU, even with K split.
+  if (shape.experts == 1 && shape.k >= 4096 && shape.rows <= 64 && weight_rows * ceil_div(shape.rows, 8) <= 32)
+    return StreamingTactic{32, 8, 512, 3};
   if (wgmma && mean_rows >= (shape.k <= 256 ? 1 : 4)) return std::nullopt;
   if (mean_rows <= 3) {
     if (shape.k <= 256) return StreamingTactic{128, 8, 128, 2};

@@ -175,9 +175,11 @@ class PackedMathWarp : Consumer {
     multiply(sums, tokens, first_step, steps);
     if (rows.tile.pieces > 1 && !reduce_split_k(plan_, rows.tile, warp_, sums, round_up(tokens, 8))) return;
     const float2 factors{__shfl_sync(kAllLanes, factor, 0), __shfl_sync(kAllLanes, factor, 1)};
-    float bias[4];
+    float bias[4] = {};
+    if (plan_.args.bias != nullptr) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) bias[i] = unpack_pair<T>(__shfl_sync(kAllLanes, bias_bits, i, 4)).x;
+      for (int i = 0; i < 4; ++i) bias[i] = unpack_pair<T>(__shfl_sync(kAllLanes, bias_bits, i, 4)).x;
+    }
     if (!plan_.args.shape.gated()) {
       store<false, false>(sums, rows, tokens, factors, bias);
     } else if (plan_.args.shape.glu.changes_inputs()) {
