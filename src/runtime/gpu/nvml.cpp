@@ -1,6 +1,7 @@
 #include "runtime/gpu/nvml.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <vector>
