@@ -22,7 +22,8 @@ constexpr int kFewestRanksInCollective = 4;
 bool tells_of_ranks(const Record& record, const Context& context) {
   const std::vector<double>& times = record.rank_time_us;
   if (record.status != Status::ok || record.ranks < 2 || std::ssize(times) != record.ranks) return false;
-  if (!record.speed_baseline || field_text(context.facts, "mps") == "false") return false;
+  // Only ranks that share a GPU have this fact, and they take the GPU's time from each other.
+  if (!record.speed_baseline || !field_text(context.facts, "mps").empty()) return false;
   if (!record.samples_us.empty() && record.samples_us.size() < kFewestSamplesToJudge) return false;
   if (std::ranges::min(times) <= 0) return false;
   // A library's trees and roots give some ranks more to do than others.

@@ -63,8 +63,9 @@ TEST(SlowRanks, NoiseIsNotBlamed) {
   EXPECT_THAT(notes_of(on_ranks(RankWork::independent, {0, 100})), IsEmpty());
   const Record even = on_ranks(RankWork::independent, {100, 100});
   EXPECT_THAT(cluster_notes({.results = {slow, slow, even, even}}), IsEmpty());
-  EXPECT_THAT(cluster_notes({.context = {.facts = {{"mps", std::string("false")}}}, .results = {slow, slow}}),
-              IsEmpty());
+  for (const std::string mps : {"false", "true"}) {  // ranks that share a GPU
+    EXPECT_THAT(cluster_notes({.context = {.facts = {{"mps", mps}}}, .results = {slow, slow}}), IsEmpty());
+  }
 }
 
 // Nodes of four ranks; 64 MB go at 400 GB/s inside one, and at 40 GB/s between two.
