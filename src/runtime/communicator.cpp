@@ -104,10 +104,10 @@ std::string Communicator::first_message(const std::string& mine) const {
   return fmt::format("rank {}: {}", all_gather(in_job)[first - messages.begin()], *first);
 }
 
-void Communicator::swap_with(int peer, const void* send, void* receive, std::int64_t bytes) const {
-  const int count = mpi_count(bytes);
-  wait_in("MPI_Sendrecv", MPI_Sendrecv, send, count, MPI_BYTE, peer, 0, receive, count, MPI_BYTE, peer, 0, handle_,
-          MPI_STATUS_IGNORE);
+void Communicator::swap_with(int peer, const void* send, std::int64_t send_bytes, void* receive,
+                             std::int64_t receive_bytes) const {
+  wait_in("MPI_Sendrecv", MPI_Sendrecv, send, mpi_count(send_bytes), MPI_BYTE, peer, 0, receive,
+          mpi_count(receive_bytes), MPI_BYTE, peer, 0, handle_, MPI_STATUS_IGNORE);
 }
 
 void Communicator::all_to_all(const void* send, const std::vector<std::int64_t>& send_bytes, void* receive,

@@ -50,8 +50,8 @@ class Communicator {
   void all_to_all(const void* send, const std::vector<std::int64_t>& send_bytes, void* receive,
                   const std::vector<std::int64_t>& receive_bytes) const;
 
-  // Only this rank and `peer` call it. Each sends as many bytes as it receives.
-  void swap_with(int peer, const void* send, void* receive, std::int64_t bytes) const;
+  // Only this rank and `peer` call it. Each receives as many bytes as the other sends.
+  void swap_with(int peer, const void* send, std::int64_t send_bytes, void* receive, std::int64_t receive_bytes) const;
 
  private:
   MPI_Comm handle_ = MPI_COMM_NULL;

@@ -13,7 +13,7 @@ void describe_pair(std::vector<Record>& records, const LinkShape& shape, const C
   const SpeedOfLight limit =
       speed_of_light({cost, cost}, hardware, {{0, one_gpu ? 0 : 1}, {0, one_node ? 0 : 1}, placement.nvlink});
   for (Record& record : records) {
-    record.sol_us = limit.us;
+    record.sol_us = (one_gpu || limit.bound == "hbm" ? 1 : 2) * limit.us;  // a link's two directions take turns
     record.bound = limit.bound;
     if (record.transport == "network" && one_node) record.transport = placement.nvlink ? "nvlink" : "pcie";
   }
@@ -29,7 +29,7 @@ Case link_case(const Request& request, const LinkShape& shape) {
             .params = {{"bytes", shape.bytes}, {"rank", std::int64_t{shape.rank}}, {"peer", std::int64_t{shape.peer}}},
             .details = {{"between_nodes", between_nodes}},
             .costs = std::vector<Cost>(request.ranks()),
-            .logical_bytes = bytes,
+            .logical_bytes = 2 * bytes,
             .set_bytes = 2 * bytes};
   made.costs[shape.rank] = made.costs[shape.peer] = cost;
   made.make_problem = [shape](Device& device, int sets) { return std::make_unique<LinkProblem>(device, shape, sets); };

@@ -1,6 +1,7 @@
-// The data and the oracle of two ranks that send each other a message at the same time. The other ranks are idle.
+// The data and the oracle of two ranks that send each other a message in turn. The other ranks are idle.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "harness/benchmark.hpp"
@@ -23,6 +24,12 @@ class LinkProblem final : public Problem {
   void load(const Inputs& inputs) override;
   void reset() override { received.poison(); }
   Verdict verify(int set) override;
+
+  // Whether this rank sends in the first turn and in the second.
+  std::array<bool, 2> turns() const {
+    const bool first = device.world().rank() < partner;
+    return {first, !first};
+  }
 
   Device& device;
   std::optional<int> partner;  // nothing on an idle rank, whose tensors are empty

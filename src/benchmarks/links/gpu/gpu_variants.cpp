@@ -5,24 +5,27 @@
 namespace moebench::links {
 namespace {
 
-void enqueue_swap(const LinkProblem& problem, ncclComm_t nccl, int set) {
+void enqueue_round_trip(const LinkProblem& problem, ncclComm_t nccl, int set) {
   if (!problem.partner) return;
   const int partner = *problem.partner;
   const auto bytes = static_cast<std::size_t>(problem.sent.bytes());
   cudaStream_t stream = Gpu::of(problem.device).stream();
-  check_nccl(ncclGroupStart(), "ncclGroupStart");
-  check_nccl(ncclSend(problem.sent.data(set), bytes, ncclUint8, partner, nccl, stream), "ncclSend");
-  check_nccl(ncclRecv(problem.received.data(set), bytes, ncclUint8, partner, nccl, stream), "ncclRecv");
-  check_nccl(ncclGroupEnd(), "ncclGroupEnd");
+  for (const bool sends : problem.turns()) {
+    if (sends) {
+      check_nccl(ncclSend(problem.sent.data(set), bytes, ncclUint8, partner, nccl, stream), "ncclSend");
+    } else {
+      check_nccl(ncclRecv(problem.received.data(set), bytes, ncclUint8, partner, nccl, stream), "ncclRecv");
+    }
+  }
 }
 
 // NCCL connects two ranks at their first message, which is sent here so that it lies outside any capture.
 std::unique_ptr<Runner> prepare_nccl(LinkProblem& problem) {
   ncclComm_t nccl = Gpu::of(problem.device).nccl();
   const Waiting waiting("NCCL's first message between two ranks");
-  enqueue_swap(problem, nccl, 0);
+  enqueue_round_trip(problem, nccl, 0);
   problem.device.synchronize();
-  return make_runner([&problem, nccl](int set) { enqueue_swap(problem, nccl, set); });
+  return make_runner([&problem, nccl](int set) { enqueue_round_trip(problem, nccl, set); });
 }
 
 }  // namespace
