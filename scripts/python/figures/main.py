@@ -48,6 +48,10 @@ def rewrite(page: str, results: Callable[[str], list[ResultFile]]) -> str:
     return _BLOCK.sub(replace, page)
 
 
+def _numbers_in_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(8), path.stem)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--check", action="store_true", help="change nothing, and exit 1 if a table is out of date")
@@ -57,7 +61,7 @@ def main() -> int:
     @functools.cache
     def results(name: str) -> list[ResultFile]:
         paths = options.root.glob(f"results/h100-{glob.escape(name)}*.json")
-        return [read_result_file(path) for path in sorted(paths, key=lambda path: path.stem)]
+        return [read_result_file(path) for path in sorted(paths, key=_numbers_in_order)]
 
     status = 0
     for path in [*options.root.glob("README.md"), *sorted(options.root.glob("docs/*.md"))]:
