@@ -66,10 +66,11 @@ TEST(Layer, TheHintNamesAllThatTheBlockAddsAndNoQuirk) {
                 "; for stem also 2 shared experts, latent projections, biases, mxfp4 weights, activation clamp, "
                 "routing in 2 of 4 groups, routing weights scaled by 16, a bias on the choice of experts.");
   EXPECT_EQ(hint(R"("quant": "fp8-tensor", "shared_experts": 0, "shared_intermediate": 8, "activation": "relu",
-      "glu": {"alpha": 2}, "router": {"kind": "sqrt_softplus", "groups": 2, "group_score": "best_one"})"),
+      "router": {"kind": "sqrt_softplus", "groups": 2, "group_score": "best_one"})"),
             start +
-                "; for stem also a dense MLP beside the experts, fp8 weights, relu activation, the activation's alpha "
-                "and offset, sqrtsoftplus scores, groups ranked by their best one.");
+                "; for stem also a dense MLP beside the experts, fp8 weights, relu activation, sqrtsoftplus scores, "
+                "groups ranked by their best one.");
+  EXPECT_EQ(hint(R"("glu": {"alpha": 2})"), start + "; for stem also the activation's alpha and offset.");
 }
 
 TEST(Layer, BuiltInLayersNameWhatIsNotMeasured) {
