@@ -23,8 +23,7 @@ struct BlockLayout {
   static constexpr int kChunks = kRowBytes / kVectorBytes;
   static constexpr int kRowsPerPass = kThreads / kChunks;
   static constexpr int kTokenPasses = ceil_div(kTokens, kRowsPerPass);
-  // That the registers must leave room for. With four, a thin shard's second GEMM for one token is a single wave.
-  static constexpr int kBlocksPerSm = kFp8 && kRows == 128 && kTokens == 8 ? 4 : kTokens * kWarpRows > 512 ? 2 : 3;
+  static constexpr int kBlocksPerSm = kTokens * kWarpRows > 512 ? 2 : 3;  // that the registers must leave room for
   static constexpr int kSumPitch = kRows + 4;  // floats; keeps the accumulators' stores off each other's banks
   static constexpr int kSumBytes = kSlices * kTokens * kSumPitch * sizeof(float);
   static_assert(kChunks % (4 * kSlices) == 0 && kChunks >= 8);
