@@ -59,7 +59,8 @@ std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch
     if (shape.k <= 256) return StreamingTactic{128, 8, 128, 2};
     if (shape.k >= 8192) return StreamingTactic{32, 8, 256, 5};
     if (shape.k < 4096 && weight_rows <= 128) return StreamingTactic{32, 8, 256, 2};
-    if (weight_rows <= 40) return StreamingTactic{32, 8, 512, 2};  // most blocks have a multiprocessor to themselves
+    if (weight_rows < 32) return StreamingTactic{32, 8, 512, 2};  // each block has a multiprocessor to itself
+    if (weight_rows <= 40) return StreamingTactic{16, 8, 256, 4};
     // In between, blocks of 32 rows would need a second wave that is mostly empty.
     if (shape.k >= 4096 && (weight_rows <= 64 || weight_rows > 192)) return StreamingTactic{32, 8, 256, 3};
   }
