@@ -62,7 +62,7 @@ std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch
     if (weight_rows < 32) return StreamingTactic{32, 8, 512, 2};  // each block has a multiprocessor to itself
     if (weight_rows <= 40) return StreamingTactic{16, 8, 256, 4};
     // In between, blocks of 32 rows would need a second wave that is mostly empty.
-    if (shape.k >= 4096 && (weight_rows <= 64 || weight_rows > 192)) return StreamingTactic{32, 8, 256, 3};
+    if (shape.k >= 4096 && (weight_rows <= 72 || weight_rows > 192)) return StreamingTactic{32, 8, 256, 3};
   }
   if (mean_rows <= 6) return StreamingTactic{64, 16, 128, 3};
   if (mean_rows <= 20) return StreamingTactic{64, 32, 128, 4};
