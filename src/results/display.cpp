@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "input/unicode.hpp"
+#include "results/method.hpp"
 #include "support/text.hpp"
 
 namespace moebench {
@@ -82,6 +83,7 @@ std::vector<std::string> caveats(const Record& record) {
   if (record.transport == "shared-gpu") labels.emplace_back("shared GPU");
   if (record.cache == "warm") labels.emplace_back("warm");
   if (record.launch == "eager") labels.emplace_back("eager");
+  if (has_unknown_method(record)) labels.emplace_back("method unknown");
   return labels;
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "input/json.hpp"
+#include "results/method.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -67,6 +68,11 @@ Enum stored_choice(const JsonFields& fields, const std::string& key, const std::
   return all[std::find(names.begin(), names.end(), fields.choice(key, names).value_or(names.front())) - names.begin()];
 }
 
+std::string stored_method(const JsonFields& fields, const std::string& key) {
+  const std::string text = lower_case(fields.text(key).value_or(""));
+  return text.empty() ? kUnknownMethod : text;
+}
+
 void read_identity(const JsonFields& fields, Record& record) {
   const std::string& id = record.stored_id = fields.required_text("id");
   if (id.empty()) fields.refuse("id", "a name");
@@ -78,10 +84,10 @@ void read_identity(const JsonFields& fields, Record& record) {
   record.speed_baseline = fields.boolean("speed_baseline").value_or(true);
   record.ranks = static_cast<int>(fields.integer("ranks", 1, kMostCount).value_or(1));
   record.nodes = static_cast<int>(fields.integer("nodes", 1, kMostCount).value_or(1));
-  record.device = lower_case(fields.text("device").value_or(""));
-  record.transport = lower_case(fields.text("transport").value_or(""));
-  record.launch = lower_case(fields.text("launch").value_or(""));
-  record.cache = lower_case(fields.text("cache").value_or(""));
+  record.device = stored_method(fields, "device");
+  record.transport = stored_method(fields, "transport");
+  record.launch = stored_method(fields, "launch");
+  record.cache = stored_method(fields, "cache");
 
   // A JSON object has no order, but the id has.
   record.params = stored_fields(fields, "params");

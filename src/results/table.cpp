@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "results/display.hpp"
+#include "results/method.hpp"
 #include "results/other_limits.hpp"
 #include "results/table_columns.hpp"
 #include "support/text.hpp"
@@ -63,6 +64,7 @@ std::string row_marks(const Record& record) {
   if (record.device != "cpu" && record.launch == "eager" && find_field(record.params, "launch") == nullptr) {
     marks += " [eager]";
   }
+  if (record.device != "cpu" && has_unknown_method(record)) marks += " [method unknown]";
   if (find_field(record.details, "throttling") != nullptr) marks += " [throttled]";
   if (const Value* error = find_field(record.details, "fp8_relative_error")) {
     marks += fmt::format(" [fp8 error {}]", printable(detail_text("", *error)));
