@@ -54,9 +54,12 @@ void write_judgement(const Judgement& judgement, const std::vector<OutputPath>& 
 ExitCode run_compare(const Arguments& arguments) {
   const GateOptions options = gate_options(arguments);
   const std::vector<std::string> sides = arguments.texts("RUNS");
-  if (sides.empty() || sides.size() > 2 || (sides.size() == 1 && !options.limits.sets_min_sol())) {
+  const std::optional<std::string> variants = arguments.text("--variants");
+  if (variants && sides.size() != 1)
+    throw InputError("--variants compares within one file or folder, but got {}", sides.size());
+  if (sides.empty() || sides.size() > 2 || (sides.size() == 1 && !variants && !options.limits.sets_min_sol())) {
     throw InputError(
-        "compare takes BASE and NEW, or one of them with --min-sol, but got {}; "
+        "compare takes BASE and NEW, or one of them with --min-sol or --variants, but got {}; "
         "put repeated runs in a folder",
         sides.empty() ? "none" : "'" + join(sides, "', '") + "'");
   }
@@ -70,9 +73,11 @@ ExitCode run_compare(const Arguments& arguments) {
   check_outputs(outputs, inputs);
 
   // Parsing takes most of the time, so the two sides are read at once.
-  std::future<std::vector<Run>> new_runs = std::async(read_runs, now);
+  std::future<std::vector<Run>> reading = std::async(read_runs, now);
   std::vector<Run> base_runs = read_runs(base);
-  const Judgement judgement = judge(std::move(base_runs), new_runs.get(), options);
+  const std::vector<Run> new_runs = reading.get();
+  const Judgement judgement = variants ? judge_variants(new_runs, variants_named(*variants, new_runs), options)
+                                       : judge(std::move(base_runs), new_runs, options);
   write_judgement(judgement, outputs, arguments.has("--all"));
   return judgement.exit_code;
 }
@@ -84,11 +89,13 @@ Command compare_command() {
   const compare::Limits defaults;
   return {
       .name = "compare",
-      .summary = "Gate a run on earlier runs, or on a least percent of speed of light",
+      .summary = "Gate a run on earlier runs or on the speed of light, or one variant on another",
       .examples = {"moebench compare base.json new.json",
                    "moebench compare nightly/ new.json --thresholds limits.json --markdown gate.md --junit gate.xml",
+                   "moebench compare run.json --variants nccl,one-shot",
                    "moebench compare new.json --min-sol 70 --filter 'gather-scatter/*tokens=16384'"},
       .flags = {{"RUNS", "[BASE] NEW", "Each a result file, or a folder of repeated or nightly runs", true},
+                {"--variants", "A,B", "Judge variant B against variant A in each case of NEW; takes no BASE"},
                 {"--threshold", "PERCENT",
                  fmt::format("Slow-down that is allowed (default {})", defaults.threshold_percent)},
                 {"--floor", "US",

@@ -16,19 +16,14 @@
 namespace moebench::compare {
 namespace {
 
-struct Pairing {
-  Repeats base;
-  Repeats now;
-};
-
-std::map<std::string, Pairing> pair_by_id(const std::vector<Run>& base, const std::vector<Run>& now) {
-  std::map<std::string, Pairing> pairs;
+Pairings pair_by_id(const std::vector<Run>& base, const std::vector<Run>& now) {
+  Pairings pairs;
   for (auto& [id, repeats] : repeats_by_id(base)) pairs[id].base = std::move(repeats);
   for (auto& [id, repeats] : repeats_by_id(now)) pairs[id].now = std::move(repeats);
   return pairs;
 }
 
-void apply_filters(std::map<std::string, Pairing>& pairs, const std::vector<std::string>& filters) {
+void apply_filters(Pairings& pairs, const std::vector<std::string>& filters) {
   const std::size_t dropped =
       std::erase_if(pairs, [&](const auto& pair) { return !passes_filters(pair.first, filters); });
   if (dropped > 0 && pairs.empty()) throw InputError("no id matches --filter '{}'", join(filters, "', '"));
@@ -88,13 +83,14 @@ void judge_sol(Finding& finding, Record record, double median_us, double least_p
   }
 }
 
-Finding judge_id(const std::string& id, const Pairing& pair, const GateOptions& options, bool has_base,
-                 std::size_t new_runs) {
+Finding judge_id(const std::string& id, const Pairing& pair, const GateOptions& options, const Judgement& judgement) {
+  const std::size_t new_runs = judgement.new_files.size();
   const Limits limits = options.limits.limits_for(id);
   const Repeats timed_base = timed_repeats(pair.base);
   const Repeats timed_now = timed_repeats(pair.now);
   const bool was_ok = !timed_base.empty();
-  const Timing base = was_ok ? timing_of(timed_base) : Timing{};
+  Timing base = was_ok ? timing_of(timed_base) : Timing{};
+  if (judgement.variants) base.best_stretch = base.median;  // both sides span the same runs, so neither has drifted
   const Timing now = timed_now.empty() ? Timing{} : timing_of(timed_now);
   Finding finding{.id = id};
   if (was_ok) finding.base_us = base.median;
@@ -112,7 +108,7 @@ Finding judge_id(const std::string& id, const Pairing& pair, const GateOptions& 
     const bool was_gated = was_ok && timed_base.front()->speed_baseline && timed_base.front()->role == Role::kernel;
     finding.set(was_gated ? Outcome::inconclusive : Outcome::not_gated, "its time is no measure of speed");
   } else {
-    if (has_base) finding.outcome = Outcome::added;
+    if (judgement.has_base) finding.outcome = Outcome::added;
     if (was_ok) judge_time(finding, base, now, limits);
     judge_sol(finding, *timed_now.front(), now.median, limits.min_sol_percent);
   }
@@ -139,8 +135,7 @@ std::vector<std::string> incomplete_files(const std::vector<Run>& base, const st
   return lines;
 }
 
-std::vector<std::string> gate_notes(const std::vector<Run>& now, const std::map<std::string, Pairing>& pairs,
-                                    const GateOptions& options) {
+std::vector<std::string> gate_notes(const std::vector<Run>& now, const Pairings& pairs, const GateOptions& options) {
   std::set<std::string> notes;
   for (const Run& run : now) notes.insert(field_text(run.file.context.facts, "caveat"));
   notes.erase("");
@@ -166,8 +161,7 @@ void add_cluster_notes(const std::vector<Run>& runs, Judgement& judgement) {
 }
 
 // A gate that has judged nothing must not pass.
-std::optional<std::string> why_nothing_was_judged(const Judgement& judgement,
-                                                  const std::map<std::string, Pairing>& pairs) {
+std::optional<std::string> why_nothing_was_judged(const Judgement& judgement, const Pairings& pairs) {
   if (!judgement.incomplete.empty()) return std::nullopt;
   const auto is_common = [](const auto& pair) { return !pair.second.base.empty() && !pair.second.now.empty(); };
   if (judgement.has_base && std::none_of(pairs.begin(), pairs.end(), is_common)) return "no case in common";
@@ -192,6 +186,25 @@ void decide(Judgement& judgement, bool force) {
   }
 }
 
+// `differences` are those of the runs' contexts.
+void judge_pairs(Judgement& judgement, const Pairings& pairs, Differences differences, const GateOptions& options) {
+  RecordDifferences records;
+  for (const auto& [id, pair] : pairs) {
+    Finding& finding = judgement.findings.emplace_back(
+        judge_id(id, judgement.variants ? with_usable_base(pair) : pair, options, judgement));
+    if (judgement.variants) add_variant_causes(finding, pair, *judgement.variants);
+    if (finding.change_percent) records.add(timed_repeats(pair.base), timed_repeats(pair.now));
+  }
+  records.add_to(differences);
+  judgement.changes = std::move(differences.shown);
+  judgement.incomparable = std::move(differences.blocking);
+  if (const auto reason = why_nothing_was_judged(judgement, pairs)) {
+    judgement.judged_nothing = true;
+    judgement.incomparable.push_back(*reason);
+  }
+  decide(judgement, options.force);
+}
+
 }  // namespace
 
 std::string outcome_name(Outcome outcome) {
@@ -206,28 +219,26 @@ Judgement judge(std::vector<Run> base, const std::vector<Run>& now, const GateOp
   separate_sides(base, now, judgement);
   for (const Run& run : base) judgement.base_files.push_back(run.path);
   for (const Run& run : now) judgement.new_files.push_back(run.path);
-  std::map<std::string, Pairing> pairs = pair_by_id(base, now);
+  Pairings pairs = pair_by_id(base, now);
   for (std::string& note : gate_notes(now, pairs, options)) judgement.notes.push_back(std::move(note));
   add_cluster_notes(now, judgement);
   if (!judgement.against_itself) add_cluster_notes(base, judgement);
   apply_filters(pairs, options.filters);
-  RecordDifferences records;
-  for (const auto& [id, pair] : pairs) {
-    judgement.findings.push_back(judge_id(id, pair, options, judgement.has_base, now.size()));
-    const Finding& finding = judgement.findings.back();
-    if (finding.change_percent) records.add(timed_repeats(pair.base), timed_repeats(pair.now));
-  }
-  if (judgement.has_base) {
-    Differences differences = context_differences(base, now);
-    records.add_to(differences);
-    judgement.changes = std::move(differences.shown);
-    judgement.incomparable = std::move(differences.blocking);
-  }
-  if (const auto reason = why_nothing_was_judged(judgement, pairs)) {
-    judgement.judged_nothing = true;
-    judgement.incomparable.push_back(*reason);
-  }
-  decide(judgement, options.force);
+  judge_pairs(judgement, pairs, judgement.has_base ? context_differences(base, now) : Differences{}, options);
+  return judgement;
+}
+
+Judgement judge_variants(const std::vector<Run>& runs, const VariantPair& variants, const GateOptions& options) {
+  Judgement judgement{.variants = variants, .has_base = true, .incomplete = incomplete_files({}, runs)};
+  for (const Run& run : runs) judgement.new_files.push_back(run.path);
+  judgement.base_files = judgement.new_files;
+  Pairings pairs = pair_by_case(runs, variants);
+  const std::vector<std::string> of_options = gate_notes(runs, pairs, options);
+  apply_filters(pairs, options.filters);
+  judgement.notes = variant_notes(pairs, variants);
+  judgement.notes.insert(judgement.notes.end(), of_options.begin(), of_options.end());
+  add_cluster_notes(runs, judgement);
+  judge_pairs(judgement, pairs, context_differences(runs, runs), options);
   return judgement;
 }
 

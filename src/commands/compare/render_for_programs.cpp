@@ -77,6 +77,10 @@ std::string judgement_json(const Judgement& judgement) {
   document["notes"] = judgement.notes;
   document["base_files"] = judgement.base_files;
   document["new_files"] = judgement.new_files;
+  if (judgement.variants) {
+    document["base_variant"] = judgement.variants->base;
+    document["new_variant"] = judgement.variants->now;
+  }
   OutputJson& findings = document["findings"] = OutputJson::array();
   for (const Finding& finding : judgement.findings) findings.push_back(finding_json(finding));
   return json_text_by_id(document);

@@ -24,6 +24,13 @@ bool is_same_run(const Run& a, const Run& b);
 using Repeats = std::vector<const Record*>;
 std::map<std::string, Repeats> repeats_by_id(const std::vector<Run>& runs);
 
+// The records that one finding is about, by its id.
+struct Pairing {
+  Repeats base;
+  Repeats now;
+};
+using Pairings = std::map<std::string, Pairing>;
+
 // Those with a time.
 Repeats timed_repeats(Repeats repeats);
 
