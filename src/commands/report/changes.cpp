@@ -73,8 +73,10 @@ std::string change_badges(const ReportSource& first, const ReportSource& second,
     const std::string before = setting_of(*change.before, first.file.context);
     const std::string after = setting_of(*change.after, second.file.context);
     if (before != after) badges.insert("other hardware: " + before + " \u2192 " + after);
-    if (change.before->cache != change.after->cache) badges.insert("cold against warm cache");
-    if (change.before->launch != change.after->launch) badges.insert("graph against eager launch");
+    for (const auto& [name, member] : {std::pair{"cache", &Record::cache}, {"launch", &Record::launch}}) {
+      if (change.before->*member == change.after->*member) continue;
+      badges.insert(fmt::format("{} against {} {}", change.before->*member, change.after->*member, name));
+    }
     if (change.after->device == "cpu") badges.insert("CPU");
     if (change.after->transport == "shared-gpu") badges.insert("shared GPU");
   }

@@ -4,7 +4,9 @@
 
 #include <tuple>
 
+#include "commands/report/peers.hpp"
 #include "results/display.hpp"
+#include "results/method.hpp"
 #include "support/text.hpp"
 
 namespace moebench::report {
@@ -71,7 +73,10 @@ std::vector<MergedCase> merge_cases(const std::vector<ReportSource>& sources) {
       if (has_meaningful_time(record) || is_fault(record)) timed.push_back({&record, &source.file.context});
     }
   }
-  const auto key_of = [](const SourcedRecord& item) { return case_key(*item.record, *item.context); };
+  const auto key_of = [](const SourcedRecord& item) {
+    const std::string joined = field_text(item.record->details, kPeerJoins);
+    return joined.empty() ? case_key(*item.record, *item.context) : joined;
+  };
   std::vector<MergedCase> cases;
   for (const auto& members : group_by(timed, key_of)) cases.push_back(merge_case(members));
   std::erase_if(cases, [](const MergedCase& item) { return item.records.empty(); });
@@ -96,6 +101,7 @@ std::string setting_of(const Record& record, const Context& context) {
   if (record.device == kEstimated) {
     return (field_text(context.facts, "calibrated") == "true" ? "Calibrated estimate for " : "Estimate for ") + gpu;
   }
+  if (gpu.empty() && record.device == kUnknownMethod) return "Unknown hardware";
   return (gpu.empty() ? "GPU" : gpu) + (record.transport == "shared-gpu" ? ", shared GPU" : "");
 }
 

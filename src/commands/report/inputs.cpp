@@ -9,6 +9,7 @@
 
 #include "commands/report/advice_section.hpp"
 #include "commands/report/estimate_file.hpp"
+#include "commands/report/peers.hpp"
 #include "input/json.hpp"
 #include "results/display.hpp"
 #include "results/id_pattern.hpp"
@@ -36,6 +37,8 @@ GateVerdict verdict_from(const JsonFields& top, std::string label) {
                       .line = top.required_text("verdict"),
                       .base_files = top.texts("base_files"),
                       .new_files = top.texts("new_files"),
+                      .base_variant = top.text("base_variant").value_or(""),
+                      .new_variant = top.text("new_variant").value_or(""),
                       .objections = top.texts("not_comparable")};
   for (const std::string& file : top.texts("incomplete")) verdict.objections.push_back("incomplete: " + file);
   for (const nlohmann::json& entry : top.required_list("findings")) {
@@ -73,6 +76,17 @@ bool judges_runs(const GateVerdict& verdict, const std::vector<ReportSource>& so
   return matched || !has_times;
 }
 
+// moebench names its version in each file, and the role in each record.
+ReportSource measured_source(const nlohmann::json& document, const std::string& path, std::string label) {
+  ReportSource source{std::move(label), result_file_from(document, path)};
+  const bool is_ours = find_field(source.file.context.facts, "moebench") != nullptr;
+  const nlohmann::json& entries = document.at("results");
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!is_ours || !JsonFields(entries[i], path).has("role")) source.imported_ids.insert(source.file.results[i].id());
+  }
+  return source;
+}
+
 void add_file(Inputs& inputs, const std::string& path, std::string label) {
   const nlohmann::json document = read_result_document(path);
   if (document.contains("verdict") && document.contains("findings")) {
@@ -83,7 +97,7 @@ void add_file(Inputs& inputs, const std::string& path, std::string label) {
     inputs.estimated.push_back(
         {std::move(label), estimate_file_from(JsonFields(document, file_origin(path, "estimate")))});
   } else {
-    inputs.measured.push_back({std::move(label), result_file_from(document, path)});
+    inputs.measured.push_back(measured_source(document, path, std::move(label)));
   }
 }
 
@@ -115,6 +129,7 @@ Inputs read_inputs(const std::vector<std::vector<std::string>>& groups, const st
   for (GateVerdict& verdict : inputs.verdicts) {
     verdict.judges_these_runs = inputs.measured.empty() || judges_runs(verdict, inputs.measured);
   }
+  join_peers(inputs.measured);
   apply_filters(inputs, filters);
   return inputs;
 }

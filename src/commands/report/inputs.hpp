@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace moebench::report {
 struct ReportSource {
   std::string label;
   ResultFile file;
+  std::set<std::string> imported_ids;  // of the records that moebench did not write
 
   std::string date() const;
 };
@@ -35,6 +37,8 @@ struct GateVerdict {
   std::string line;  // "PASS: 66 same, 2 faster"
   std::vector<std::string> base_files;
   std::vector<std::string> new_files;
+  std::string base_variant;  // these two are empty unless one variant was judged against another
+  std::string new_variant;
   std::vector<std::string> objections;  // to whole files: incomplete, or not comparable
   std::vector<GateFinding> findings;
   bool judges_these_runs = false;  // the times that it judged are the latest measured ones

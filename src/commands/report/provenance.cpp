@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "commands/report/html.hpp"
+#include "commands/report/peers.hpp"
 #include "commands/report/sections.hpp"
 #include "results/cluster_notes.hpp"
 #include "results/display.hpp"
@@ -25,7 +26,7 @@ std::string warnings_html(const std::vector<ReportSource>& sources) {
   if (const std::size_t faults = count_records(sources, is_fault); faults > 0) {
     html += html_banner("bad", count_text(faults, "record") + " wrong or failed.", "See \"Without a time\" below.");
   }
-  for (const auto& [label, file] : sources) {
+  for (const auto& [label, file, imported_ids] : sources) {
     if (!file.complete) html += html_banner("bad", label + " is incomplete.", file.incomplete_reason);
     if (field_text(file.context.facts, "mps") == "false") {
       html += html_banner("bad", label + " ran without MPS.",
@@ -43,13 +44,13 @@ std::string warnings_html(const std::vector<ReportSource>& sources) {
     html +=
         html_banner("warn", "CPU.", "Results marked so come from plain reference loops, and say nothing about a GPU.");
   }
-  return html;
+  return html + peer_warnings_html(sources);
 }
 
 std::string untimed_html(const std::vector<ReportSource>& sources) {
   std::vector<std::vector<std::string>> faults;
   std::vector<std::vector<std::string>> others;
-  for (const auto& [label, file] : sources) {
+  for (const auto& [label, file, imported_ids] : sources) {
     for (const Record& record : file.results) {
       if (has_meaningful_time(record)) continue;
       const bool ok = record.status == Status::ok;
@@ -69,7 +70,7 @@ std::string untimed_html(const std::vector<ReportSource>& sources) {
 
 std::string files_html(const std::vector<ReportSource>& sources, bool open) {
   std::string html;
-  for (const auto& [label, file] : sources) {
+  for (const auto& [label, file, imported_ids] : sources) {
     std::string facts;
     for (const Fields* fields : {&file.context.facts, &file.context.ceilings, &file.context.environment}) {
       for (const auto& [key, value] : *fields) {

@@ -4,6 +4,7 @@
 #include "commands/report/labels.hpp"
 #include "commands/report/plots.hpp"
 #include "results/display.hpp"
+#include "results/method.hpp"
 
 namespace moebench::report {
 namespace {
@@ -30,6 +31,7 @@ bool mixes_caches(const CaseGroup& sweep) {
 std::string series_title(const Record& record, bool name_cache) {
   std::string title = variant_title(record);
   if (record.launch == "eager" && record.device != "cpu") title += ", eager";
+  if (has_unknown_method(record) && record.device != "cpu") title += ", method unknown";
   return name_cache && record.cache == "warm" ? title + ", warm" : title;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "commands/report/peers.hpp"
 #include "results/display.hpp"
 #include "support/text.hpp"
 
@@ -41,6 +42,7 @@ const char* speedup_class(double speedup) {
 std::string why_no_headline(const MergedCase& item) {
   const Record* baseline = item.best_baseline();
   if (baseline == nullptr || item.figures[item.best()].speedup.value_or(0) <= kTieRatio) return "";
+  if (field_text(baseline->details, kPeerLaunch) == "eager") return "eager peer";
   if (lacks_16_bit_baseline(item)) return "no 16-bit baseline";
   return is_launch_bound(*baseline, item.records[item.best()]) ? "launch-bound baseline" : "";
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "commands/report/html.hpp"
+#include "commands/report/peers.hpp"
 #include "commands/report/sections.hpp"
 #include "commands/report/standing.hpp"
 #include "results/display.hpp"
@@ -56,6 +57,15 @@ std::string tiles_html(const CaseGroup& cases) {
   for (const auto& [reason, count] : left_out) {
     html += fmt::format("<p class=\"lead\">Not counted in the speed-ups: {} ({}).</p>\n", count_text(count, "case"),
                         reason);
+  }
+  const auto is_over_other_method = [](const MergedCase* item) {
+    const Record* baseline = item->best_baseline();
+    return baseline != nullptr && why_no_headline(*item).empty() &&
+           find_field(baseline->details, kPeerMethod) != nullptr;
+  };
+  if (const auto count = std::ranges::count_if(cases, is_over_other_method); count > 0) {
+    html += fmt::format("<p class=\"lead\">Counted against a peer of another or an unknown method: {}.</p>\n",
+                        count_text(count, "case"));
   }
   return html;
 }

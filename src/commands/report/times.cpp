@@ -5,9 +5,11 @@
 
 #include "commands/report/html.hpp"
 #include "commands/report/labels.hpp"
+#include "commands/report/peers.hpp"
 #include "commands/report/sections.hpp"
 #include "commands/report/standing.hpp"
 #include "results/display.hpp"
+#include "results/method.hpp"
 
 namespace moebench::report {
 namespace {
@@ -27,12 +29,15 @@ Cells measured_cells(const MergedCase& item) {
   const Derived& figures = item.figures[item.best()];
   std::string variant = variant_title(best);
   if (best.device != "cpu" && best.cache == "warm") variant += ", warm cache";
+  if (best.device != "cpu" && has_unknown_method(best)) variant += ", method unknown";
   if (find_field(best.details, "throttling") != nullptr) variant += ", throttled";
   Cells cells{time_cell(best, variant), "-", figures.percent_of_sol ? html_meter(*figures.percent_of_sol) : "-"};
   if (const Record* baseline = item.best_baseline(); baseline != nullptr && baseline != &best) {
     const std::string unfair = why_no_headline(item);
-    cells[1] = html_two_lines(figure_text(baseline->time_us.median),
-                              baseline->variant + (unfair.empty() ? "" : " (" + unfair + ")"));
+    const std::string method = field_text(baseline->details, kPeerMethod);
+    cells[1] = html_two_lines(
+        figure_text(baseline->time_us.median),
+        baseline->variant + (method.empty() ? "" : ", " + method) + (unfair.empty() ? "" : " (" + unfair + ")"));
   }
   return cells;
 }

@@ -34,8 +34,13 @@ std::string verdicts_html(const std::vector<GateVerdict>& verdicts) {
   std::string html;
   for (const GateVerdict& verdict : verdicts) {
     std::string text = "From " + verdict.label;
-    if (!verdict.new_files.empty()) text += ", which judged " + runs_text(verdict.new_files);
-    if (!verdict.base_files.empty()) text += " against " + runs_text(verdict.base_files);
+    if (!verdict.new_variant.empty()) {
+      text += fmt::format(", which judged {} against {} in {}", verdict.new_variant, verdict.base_variant,
+                          runs_text(verdict.new_files));
+    } else {
+      if (!verdict.new_files.empty()) text += ", which judged " + runs_text(verdict.new_files);
+      if (!verdict.base_files.empty()) text += " against " + runs_text(verdict.base_files);
+    }
     if (!verdict.objections.empty()) text += ": " + join(verdict.objections, "; ");
     if (verdict.judges_these_runs) {
       html += html_banner(verdict.passed ? "good" : "bad", "Gate: " + verdict.line + ".", text + ".");
