@@ -76,6 +76,10 @@ class Peers(ReportTest):
     def test_a_peer_that_is_wrong_is_no_baseline(self):
         self.assertIn("3.00x speed-up", self.page(OURS, imported(record("x", status="wrong", reason="row 7"))).text)
 
+    def test_a_file_of_ceilings_draws_no_warning(self):
+        ceiling = record("copy", params={"bytes": 1}, role="baseline", ceiling=True)
+        self.assertNotIn("banner warn", self.page(OURS, [ceiling]).values("class"))
+
     def test_a_method_stays_text(self):
         self.assertNotIn("script", self.page(OURS, imported(record("theirs", 80, launch=HOSTILE))).tags)
 

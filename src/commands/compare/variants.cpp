@@ -82,9 +82,10 @@ void add_variant_causes(Finding& finding, const Pairing& pair, const VariantPair
 std::vector<std::string> variant_notes(const Pairings& pairs, const VariantPair& variants) {
   std::map<std::string, std::vector<std::string>> cases_of_remark;
   for (const auto& [id, pair] : pairs) {
+    const std::string case_id = (pair.now.empty() ? pair.base : pair.now).front()->case_id();
     for (const auto& [name, repeats] : {std::pair{&variants.base, &pair.base}, {&variants.now, &pair.now}}) {
       const std::string remark = remark_on(*repeats);
-      if (!remark.empty()) cases_of_remark[fmt::format("'{}' {}", *name, remark)].push_back(id);
+      if (!remark.empty()) cases_of_remark[fmt::format("'{}' {}", *name, remark)].push_back(case_id);
     }
   }
   std::vector<std::string> notes{fmt::format("'{}' is judged against '{}'", variants.now, variants.base)};

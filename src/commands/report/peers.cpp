@@ -146,7 +146,7 @@ std::string peer_warnings_html(const std::vector<ReportSource>& sources) {
                                       {kPeerApart, "Not counted as baselines"}}) {
       std::map<std::string, std::size_t> counts;
       for (const Record& record : source.file.results) {
-        if (has_meaningful_time(record)) ++counts[field_text(record.details, key)];
+        if (has_meaningful_time(record) && !record.ceiling) ++counts[field_text(record.details, key)];
       }
       counts.erase("");
       for (const auto& [cause, count] : counts) {
