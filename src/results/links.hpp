@@ -28,7 +28,7 @@ struct LinkMatrix {
   // Small messages are shown by their time, and large ones by their rate.
   bool is_latency() const;
   const char* unit() const { return is_latency() ? "us" : "GB/s"; }
-  double figure(double us) const { return is_latency() ? us : static_cast<double>(bytes) / us / 1e3; }
+  double figure(double us) const { return is_latency() ? us : shape.logical_bytes / us / 1e3; }
   std::string title() const;  // "Bandwidth at 64 MiB, GB/s each way"
 };
 

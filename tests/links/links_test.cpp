@@ -1,3 +1,4 @@
+#include "results/links.hpp"
 #include "benchmarks/links/benchmark.hpp"
 #include "results/display.hpp"
 #include "tests/testing/ranks.hpp"
@@ -19,6 +20,8 @@ TEST(Links, EachPairGetsItsMessages) {
     EXPECT_EQ(field_text(record.details, "between_nodes"), to_text(between_nodes)) << record.id();
     EXPECT_EQ(record.wire_bytes, std::stod(param(record, "bytes"))) << record.id();
   }
+  // A round trip of 1 us moves the message twice.
+  EXPECT_DOUBLE_EQ(link_matrices(records).back().figure(1), 2 * 65536 / 1e3);
 }
 
 }  // namespace

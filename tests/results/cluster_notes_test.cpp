@@ -78,6 +78,7 @@ ResultFile cluster_of(int ranks, IsSlow is_slow) {
       Record record = sample_record("nccl", (between_nodes ? 1600 : 160) * (is_slow(rank, peer) ? 2 : 1));
       record.op = "link";
       record.ranks = ranks;
+      record.logical_bytes = 64e6;
       record.params = {{"bytes", std::int64_t{64'000'000}}, {"rank", rank}, {"peer", peer}};
       record.details = {{"between_nodes", between_nodes}};
       file.results.push_back(record);
