@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cu */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/c_api/[^/]*$")
 add_library(moebench_kernels STATIC ${sources})
 add_library(moebench::kernels ALIAS moebench_kernels)
 moebench_compile_options(moebench_kernels)
@@ -8,3 +9,5 @@ target_include_directories(moebench_kernels PUBLIC $<BUILD_INTERFACE:${PROJECT_S
                                                    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/deprecated>)
 target_compile_features(moebench_kernels INTERFACE cxx_std_17)
 target_link_libraries(moebench_kernels PUBLIC CUDA::cudart_static)
+
+add_subdirectory(c_api)
