@@ -29,6 +29,10 @@ enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 find_package(CUDAToolkit 12.3 REQUIRED)
+set(MOEBENCH_HAS_CUDA ON)
+if(SKBUILD)
+  return()  # the Python package has no use for NCCL
+endif()
 
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ENV NCCL_ROOT ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
 find_library(NCCL_LIBRARY nccl HINTS ${NCCL_ROOT} ENV NCCL_ROOT ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
@@ -38,4 +42,3 @@ endif()
 add_library(NCCL::nccl UNKNOWN IMPORTED)
 set_target_properties(NCCL::nccl PROPERTIES IMPORTED_LOCATION ${NCCL_LIBRARY}
                                             INTERFACE_INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR})
-set(MOEBENCH_HAS_CUDA ON)

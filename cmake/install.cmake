@@ -17,6 +17,7 @@ if(MOEBENCH_HAS_CUDA)
   install(TARGETS moebench_kernels EXPORT moebench-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/moebench)
   include(kernels/headers.cmake)
   set(include_folder ${CMAKE_INSTALL_INCLUDEDIR}/moebench)
+  add_dependencies(moebench moebench_c)  # so that a tree in which only the program was built can be installed
   install(TARGETS moebench_c EXPORT moebench-targets INCLUDES DESTINATION ${include_folder})
   install(FILES kernels/c_api/moebench_c.h DESTINATION ${include_folder})
   foreach(header IN LISTS MOEBENCH_PUBLIC_HEADERS MOEBENCH_FORWARDED_HEADERS)

@@ -11,3 +11,6 @@ set_target_properties(moebench_c PROPERTIES EXPORT_NAME c SOVERSION 1 LINK_DEPEN
 target_include_directories(moebench_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(moebench_c PRIVATE moebench_kernels)
 target_link_options(moebench_c PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+
+# What pip puts beside the Python files. pyproject.toml names the component.
+install(TARGETS moebench_c LIBRARY DESTINATION moebench/native COMPONENT wheel EXCLUDE_FROM_ALL NAMELINK_SKIP)

@@ -10,7 +10,6 @@ def native_file(name: str) -> Path:
     path = (folder / name).absolute()
     if not path.is_file():
         raise FileNotFoundError(
-            f"there is no {path}. Install moebench where nvcc is found, or set MOEBENCH_BUILD to a build folder "
-            f"that holds {name}"
+            f"there is no {path}. Install moebench with pip, or set MOEBENCH_BUILD to a build folder that holds {name}"
         )
     return path

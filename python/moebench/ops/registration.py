@@ -1,7 +1,7 @@
 """Makes a torch operator of a function that checks its arguments, allocates its outputs and calls `enqueue`.
 
 The same function is the operator's fake implementation, in which `enqueue` does nothing. So torch.compile sees the
-shapes and the refusals of a real call.
+shapes of a real call, and its refusals of tensors.
 """
 
 import contextvars
