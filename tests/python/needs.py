@@ -1,16 +1,14 @@
-"""Skips a file of tests that lacks a package or a GPU, under ctest or pytest."""
+"""What a file of tests needs. Each runs in a process of its own, which exits as skipped if something is missing."""
 
 import importlib.util
+import os
 import sys
-import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def skip(reason: str) -> None:
-    if "pytest" in sys.modules:
-        raise unittest.SkipTest(reason)
     print(f"skipped: {reason}")
     sys.exit(77)
 
@@ -18,6 +16,11 @@ def skip(reason: str) -> None:
 def packages(*names: str) -> None:
     if not all(importlib.util.find_spec(name) for name in names):
         skip(f"needs {' and '.join(names)}")
+
+
+def no_gpu() -> None:
+    """Hides any, so that a call with made-up addresses ends after its checks."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def gpu() -> str:

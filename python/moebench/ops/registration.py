@@ -27,6 +27,7 @@ _SCHEMA_TYPES = {
     str: "str",
     torch.dtype: "ScalarType",
 }
+_DEVICE_TYPES = ("cuda", "meta")
 _device: contextvars.ContextVar[torch.device | None] = contextvars.ContextVar("device")  # None in a fake call
 
 
@@ -68,7 +69,7 @@ def _common_device(tensors: dict[str, Tensor]) -> torch.device:
     first = next(iter(tensors))
     device = tensors[first].device
     for name, tensor in tensors.items():
-        if tensor.device.type not in ("cuda", "meta"):
+        if tensor.device.type not in _DEVICE_TYPES:
             raise ValueError(f"{name} is on {tensor.device}, but must be on a CUDA device")
         if tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}, but {first} is on {device}")
@@ -116,12 +117,16 @@ def plain_operator(*mutates: str) -> Callable[[Function], Function]:
     return typing.cast(Callable[[Function], Function], operator(*mutates))
 
 
+def _enqueue_on(device: torch.device, function: str, fields: c_api.Fields) -> None:
+    with torch.cuda.device(device):
+        c_api.enqueue(function, fields, torch.cuda.current_stream(device).cuda_stream)
+
+
 def enqueue(function: str, fields: c_api.Fields) -> None:
     """On the current stream of the operator's device."""
     device = _device.get()
     if device is not None:
-        with torch.cuda.device(device):
-            c_api.enqueue(function, fields, torch.cuda.current_stream(device).cuda_stream)
+        _enqueue_on(device, function, fields)
 
 
 def scratch(function: str, fields: c_api.Fields) -> Tensor | None:
