@@ -45,7 +45,7 @@ def draw_inputs(tokens: int, seed: int = 0, dtype: torch.dtype = torch.bfloat16)
         "weights": weights,
         "indices": torch.randperm(tokens),
         "expert_ids": torch.randint(EXPERTS, (tokens,)),
-        "positions": torch.randint(tokens, (tokens, TOP_K)).int(),
+        "positions": torch.randint(max(tokens, 1), (tokens, TOP_K)).int(),
         "offsets": torch.cat([torch.tensor([0]), counts.sum(0).cumsum(0)]).int(),
         "counts": counts.int(),
     }
