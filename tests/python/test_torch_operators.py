@@ -1,5 +1,6 @@
 """The operators without a GPU: their outputs' shapes, what reaches the C API, and torch.compile."""
 
+import re
 import unittest
 from typing import Any
 
@@ -82,6 +83,11 @@ class Eager(OperatorTest):
     def test_no_tokens(self) -> None:
         self.assert_outputs(all_calls("cpu")(draw_inputs(0)), 0)
 
+    def test_the_manuals_layer(self) -> None:
+        (program,) = re.findall(r"```python\n(.*?)```", (needs.ROOT / "docs/library.md").read_text(), re.DOTALL)
+        exec(program.replace('"cuda"', '"cpu"'), {})
+        self.assertEqual([(function, fields["tokens"]) for function, fields in self.launches], [("layer", 128)])
+
     def test_a_layers_options_reach_their_fields(self) -> None:
         activation = ops.Activation("swiglu", limit=7.0, alpha=1.702, linear_offset=1.0)
         experts = small_layer("fp8-tensor", bias=True)._replace(activation=activation).prepare("cpu")
@@ -121,6 +127,18 @@ class Compiled(OperatorTest):
                 results = compiled(inputs)
             self.assert_outputs(results, tokens)
             self.assertEqual(len(self.launches), len(results))
+
+    def test_inductor_does_not_copy_a_workspace_that_layers_share(self) -> None:
+        experts, gate = small_layer().prepare("cpu"), torch.zeros(EXPERTS, HIDDEN, dtype=bfloat16)
+        workspace, routers = ops.layer_workspace(experts, FEW, TOP_K), ops.router_workspace(gate, FEW)
+        router = ops.Router(TOP_K, weight=gate, workspace=routers)
+
+        def two_layers(x: torch.Tensor) -> torch.Tensor:
+            return ops.moe_layer(ops.moe_layer(x, None, router, experts, workspace), None, router, experts, workspace)
+
+        torch.compile(two_layers, fullgraph=True)(draw_inputs(FEW)["x"])
+        used = [own["workspace"]["data"].data_ptr() for _, layer in self.launches for own in (layer, layer["router"])]
+        self.assertEqual(used, [workspace.data_ptr(), routers.data_ptr()] * 2)
 
     def test_a_refusal_comes_when_it_compiles(self) -> None:
         compiled = torch.compile(lambda x: ops.gather(x, x), backend="aot_eager", fullgraph=True)

@@ -1,6 +1,7 @@
 """Refusals of a tensor's type or shape. They hold for fake tensors and symbolic sizes too."""
 
 from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ DTYPE_NAMES = {
 SIXTEEN_BITS = (torch.bfloat16, torch.float16)
 FLOATS = (*SIXTEEN_BITS, torch.float32)
 
-Types = torch.dtype | tuple[torch.dtype, ...]
+Types: TypeAlias = torch.dtype | tuple[torch.dtype, ...]
 Shape = Sequence[int | str]  # a word stands for any size
 
 

@@ -5,6 +5,7 @@ shapes of a real call, and its refusals of tensors.
 """
 
 import contextvars
+import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterator
@@ -106,7 +107,6 @@ def operator(*mutates: str) -> Callable[[Function], Callable[..., Any]]:
             schema=_schema(arguments, signature.return_annotation, mutates),
         )
         made.register_fake(lambda *given: run(given, real=False))
-        made.__doc__ = function.__doc__
         return typing.cast(Callable[..., Any], made)
 
     return register
@@ -114,7 +114,17 @@ def operator(*mutates: str) -> Callable[[Function], Callable[..., Any]]:
 
 def plain_operator(*mutates: str) -> Callable[[Function], Function]:
     """The same for a function without named tuples, whose operator is called as the function would be."""
-    return typing.cast(Callable[[Function], Function], operator(*mutates))
+
+    def register(function: Function) -> Function:
+        made = operator(*mutates)(function)
+
+        @functools.wraps(function)  # for help()
+        def call(*arguments: Any, **options: Any) -> Any:
+            return made(*arguments, **options)
+
+        return typing.cast(Function, call)
+
+    return register
 
 
 def _enqueue_on(device: torch.device, function: str, fields: c_api.Fields) -> None:
