@@ -17,6 +17,8 @@ Outcome Agreement::on(const std::function<Outcome()>& step) const {
     mine = step();
   } catch (const OutOfMemory& error) {
     mine = {Status::skipped, error.what()};
+  } catch (const Declined& error) {
+    mine = {Status::skipped, error.what()};
   } catch (const std::exception& error) {
     mine = {Status::failed, error.what()};
   }

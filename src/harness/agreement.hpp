@@ -22,7 +22,7 @@ class Agreement {
   // matched with the step's own collectives on the others.
   explicit Agreement(const World& world) : ranks_(world.all().handle(), 0) {}
 
-  // The gravest outcome of any rank. OutOfMemory counts as skipped, and any other exception as failed.
+  // The gravest outcome of any rank. OutOfMemory and Declined count as skipped, and any other exception as failed.
   Outcome on(const std::function<Outcome()>& step) const;
 
  private:

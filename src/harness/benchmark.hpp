@@ -28,6 +28,8 @@
 
 namespace moebench {
 
+struct PluginPort;  // plugin/port.hpp
+
 // Both seeds of the first load are Request::seed, so the routing that is timed is the one that was costed.
 struct Inputs {
   std::uint64_t data_seed = 0;
@@ -55,6 +57,11 @@ class Runner {
   // The timed work of one call. On a GPU it only enqueues, on Gpu::stream() or on streams forked from it.
   virtual void enqueue(int set) = 0;
 
+  // Overridden by a variant that captures its calls itself. `work` makes `calls` of them, on one set after another.
+  virtual std::unique_ptr<Replay> record(Device& device, Replay::Work work, int /*calls*/, bool graph) {
+    return device.record(std::move(work), graph);
+  }
+
   // Untimed, before each verification and before sampling: copies inputs to where this variant wants them, runs what
   // must precede it once, and poisons outputs that it owns.
   virtual void stage() {}
@@ -65,6 +72,8 @@ class Runner {
   virtual Verdict verify(Problem& problem, int set) { return problem.verify(set); }
   // For the record, such as the tactic; asked of all ranks after sampling, and taken from rank 0.
   virtual Fields details() { return {}; }
+  // For Variant::foreign: the last call, which unlike a destructor may throw.
+  virtual void release() {}
 };
 
 // A Runner that is no more than its enqueue.
@@ -88,6 +97,9 @@ struct Variant {
   double memory_bytes = 0;     // what prepare allocates, where that is much
   // A thread of its own that works during the timed calls, as a warning would name it; null without one.
   const char* second_thread = nullptr;
+  double set_bytes = 0;  // what prepare allocates for each set
+  bool foreign = false;  // it is a plug-in's, so a time-out in any of its steps is its failure
+  Fields details;        // of its records, known before it runs
 };
 
 // Adapts a function of the benchmark's own Problem type for Variant::prepare.
@@ -119,6 +131,7 @@ struct Case {
   std::vector<Variant> variants;  // for the device of the Request
   // Adds details that come from comparing the variants' times or from the ceilings; called on all ranks. May be empty.
   std::function<void(std::vector<Record>&, const Hardware&, const Placement&)> annotate;
+  std::shared_ptr<const PluginPort> port;  // null if plug-ins cannot run it
 };
 
 // What the cases are made from. No device is open yet, and under --dry-run none will be.

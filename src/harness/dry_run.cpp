@@ -26,7 +26,7 @@ std::vector<Record> list_cases(const std::vector<PlannedCase>& cases, const Plac
     double memory = planned.definition.set_bytes + planned.definition.fixed_bytes;
     std::vector<std::string> names;
     for (const Variant& variant : planned.definition.variants) {
-      memory += variant.memory_bytes;
+      memory += variant.memory_bytes + variant.set_bytes;
       names.push_back(variant.name);
     }
     record.details.emplace_back("memory_bytes", memory);

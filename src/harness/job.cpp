@@ -37,6 +37,10 @@ void warn_of_flags(const World& world, const Job& job, const std::vector<Run>& r
   }
 }
 
+bool has_plugin(const PlannedCase& planned) {
+  return std::ranges::any_of(planned.definition.variants, &Variant::foreign);
+}
+
 std::size_t count_of(const std::vector<Record>& records, Status status) {
   return std::count_if(records.begin(), records.end(), [&](const Record& record) { return record.status == status; });
 }
@@ -131,12 +135,13 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   });
   agree_on_files(world.all(), [&] {
     if (settings.hardware || (settings.dry_run && gpu)) hardware = load_hardware(settings.hardware.value_or("h100"));
-    cases = plan_cases(runs, world.node_of_rank(), gpu);
+    cases = plan_cases(runs, world.node_of_rank(), gpu, job.load_plugins ? job.load_plugins() : nullptr);
   });
   agree_on_input(world.all(), [&] {
     if (world.rank() == 0 && job.resume) earlier.emplace(*job.resume, cases, world.node_of_rank());
   });
   warn_of_flags(world, job, runs);
+  if (job.load_plugins && std::ranges::none_of(cases, has_plugin)) tell(world, "no case of this job runs a plug-in");
   if (!gpu) {
     if (hardware) tell(world, "--hardware is ignored on the CPU, which has no speed of light");
     hardware = Hardware{};
@@ -187,7 +192,10 @@ ExitCode run_job(const World& world, Watchdog& watchdog, const Job& job) {
   }
   const Watchdog::LastWords last_words(watchdog, [&](const std::string& reason) {
     device->cancel();
-    if (journal) journal->close(reason);
+    if (!journal) return;
+    const std::vector<Record> hung = records_of_hung_plugin(bench, cases, reason);
+    if (is_time_out(reason) && !hung.empty()) journal->add_case(hung);
+    journal->close(reason);
   });
 
   const std::string ended_early = measure_all(bench, cases, journal ? &*journal : nullptr, deadline);

@@ -22,6 +22,8 @@ struct Job {
   std::optional<std::string> resume;     // a result file to go on with
   std::vector<std::string> warnings;     // about the command line, which are told already
   Fields facts;                          // version, commit and command line
+  // Loads the plug-ins on this rank, and throws an InputError for a bad one. Empty without any.
+  std::function<AddVariants()> load_plugins;
   // Prints what the results show, after the benchmarks' own conclusions. May be empty.
   std::function<void(const ResultFile&, std::ostream&)> conclude;
 };

@@ -6,6 +6,7 @@
 #include "harness/launch_ballast.hpp"
 #include "harness/rotation.hpp"
 #include "runtime/rest.hpp"
+#include "runtime/watchdog.hpp"
 #include "support/stopwatch.hpp"
 #include "support/text.hpp"
 
@@ -20,6 +21,24 @@ constexpr double kShortCallUs = 100;
 constexpr double kCpuMostFlops = 4e9;
 constexpr double kCpuMostBytes = 1 << 30;
 constexpr const char* kQuantizationError = "error_vs_unquantized";
+constexpr const char* kNotFinished = "not finished, because another variant failed";
+
+// Around each step of a variant. Steps end with a collective, so all ranks are in the same one.
+class PluginWatch {
+ public:
+  PluginWatch(const Bench& bench, const Variant& variant) : bench_(&bench) {
+    if (!variant.foreign) return;
+    bench.running_plugin = &variant;
+    distrust_.emplace();
+  }
+  ~PluginWatch() { bench_->running_plugin = nullptr; }
+  PluginWatch(const PluginWatch&) = delete;
+  PluginWatch& operator=(const PluginWatch&) = delete;
+
+ private:
+  const Bench* bench_;
+  std::optional<Distrust> distrust_;
+};
 
 class NvtxRange {
  public:
@@ -83,6 +102,7 @@ class Measurement {
     if (method_.profile) each([&](Candidate& candidate) { profile(candidate); });
     verify_on_changed_input(false);
     verify_on_changed_input(true);
+    release_plugins();
     return finish();
   }
 
@@ -92,6 +112,7 @@ class Measurement {
     for (Candidate& candidate : candidates_) {
       if (!candidate.running() || !fatal_.empty()) continue;
       const NvtxRange range(device_, candidate.variant->name);
+      const PluginWatch watch(bench_, *candidate.variant);
       step(candidate);
     }
   }
@@ -145,10 +166,11 @@ class Measurement {
       return;
     }
 
+    double set_bytes = case_.set_bytes;
+    each([&](Candidate& candidate) { set_bytes += candidate.variant->set_bytes; });
     double touched = 0;
     for (const Cost& cost : case_.costs) touched = std::max(touched, cost.hbm_bytes);
-    rotation_ =
-        plan_rotation(touched, case_.set_bytes, method_.cold ? device_.cache_bytes() : 0, case_.set_bytes + room / 2);
+    rotation_ = plan_rotation(touched, set_bytes, method_.cold ? device_.cache_bytes() : 0, set_bytes + room / 2);
     for (Candidate& candidate : candidates_) candidate.record.cache = rotation_.cold ? "cold" : "warm";
     all_leave(bench_.agreement.on([&] {
       ballast_.take(device_);
@@ -167,14 +189,15 @@ class Measurement {
 
   void admit(Candidate& candidate, double& room) {
     const Variant& variant = *candidate.variant;
+    const double bytes = variant.memory_bytes + variant.set_bytes;
     candidate.leave(bench_.agreement.on([&] {
       SkipReason reason = variant.unsupported ? variant.unsupported(device_) : std::nullopt;
-      if (!reason && variant.memory_bytes > room) {
-        reason = fmt::format("needs {} more, and {} is left", format_bytes(variant.memory_bytes), format_bytes(room));
+      if (!reason && bytes > room) {
+        reason = fmt::format("needs {} more, and {} is left", format_bytes(bytes), format_bytes(room));
       }
       return reason ? Outcome{Status::skipped, *reason} : Outcome{};
     }));
-    if (candidate.running()) room -= variant.memory_bytes;
+    if (candidate.running()) room -= bytes;
   }
 
   void load(Candidate& candidate, const Inputs& inputs) {
@@ -193,7 +216,7 @@ class Measurement {
       work.before = [runner] { runner->enqueue_before(0); };
       work.after = [runner] { runner->enqueue_after(0); };
     }
-    return device_.record(std::move(work), graph);
+    return runner->record(device_, std::move(work), calls, graph);
   }
 
   bool stage(Candidate& candidate) {
@@ -311,8 +334,22 @@ class Measurement {
     });
   }
 
+  // Whatever became of them, and as a step, since a plug-in may fail or hang here too.
+  void release_plugins() {
+    for (Candidate& candidate : candidates_) {
+      if (!candidate.variant->foreign) continue;
+      const PluginWatch watch(bench_, *candidate.variant);
+      candidate.one_call.reset();
+      candidate.sample.reset();
+      candidate.leave(bench_.agreement.on([&] {
+        if (const std::unique_ptr<Runner> runner = std::move(candidate.runner)) runner->release();
+        return Outcome{};
+      }));
+    }
+  }
+
   Measured finish() {
-    if (!fatal_.empty()) all_leave({Status::skipped, "not finished, because another variant failed"});
+    if (!fatal_.empty()) all_leave({Status::skipped, kNotFinished});
     Measured measured{{}, fatal_};
     for (Candidate& candidate : candidates_) {
       Record& record = candidate.record;
@@ -358,6 +395,21 @@ std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned
     record.launch = planned.method.graph && device.is_gpu() && !variant.needs_host ? "graph" : "eager";
   }
   return records;
+}
+
+std::vector<Record> records_of_hung_plugin(const Bench& bench, const std::vector<PlannedCase>& cases,
+                                           const std::string& reason) {
+  const Variant* hung = bench.running_plugin;
+  for (const PlannedCase& planned : cases) {
+    if (std::ranges::none_of(planned.definition.variants, [&](const Variant& own) { return &own == hung; })) continue;
+    std::vector<Record> records = blank_records(bench, planned);
+    for (Record& record : records) {
+      record.status = record.variant == hung->name ? Status::failed : Status::skipped;
+      record.reason = record.variant == hung->name ? reason : kNotFinished;
+    }
+    return records;
+  }
+  return {};
 }
 
 Measured measure_case(const Bench& bench, const PlannedCase& planned) {

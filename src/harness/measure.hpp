@@ -1,6 +1,7 @@
 // The one loop that verifies, times and records a case. benchmark.hpp lists its steps.
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Bench {
   const Agreement& agreement;
   Hardware hardware;
   double timeout_seconds = 0;
+  // The plug-in's variant whose step is running, for the watchdog's thread.
+  mutable std::atomic<const Variant*> running_plugin = nullptr;
 };
 
 struct Measured {
@@ -23,6 +26,10 @@ struct Measured {
 
 // One for each variant, with all that is known before it runs.
 std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned);
+
+// For a job that has timed out: the records of the case whose plug-in was running, or none.
+std::vector<Record> records_of_hung_plugin(const Bench& bench, const std::vector<PlannedCase>& cases,
+                                           const std::string& reason);
 
 // Collective.
 Measured measure_case(const Bench& bench, const PlannedCase& planned);

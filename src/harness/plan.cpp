@@ -105,6 +105,7 @@ Record for_variant(Record blank, const Variant& variant) {
   blank.variant = variant.name;
   blank.role = variant.role;
   blank.ceiling = variant.ceiling;
+  blank.details.insert(blank.details.end(), variant.details.begin(), variant.details.end());
   return blank;
 }
 
@@ -118,14 +119,19 @@ std::vector<Flag> run_flags(const Benchmark& benchmark) {
   return flags;
 }
 
-std::vector<PlannedCase> plan_cases(const std::vector<Run>& runs, const std::vector<int>& node_of_rank, bool gpu) {
+std::vector<PlannedCase> plan_cases(const std::vector<Run>& runs, const std::vector<int>& node_of_rank, bool gpu,
+                                    const AddVariants& add_variants) {
   std::vector<PlannedCase> planned;
   std::map<std::string, std::size_t> case_with_id;
   std::uint64_t job_seed = 0;  // of the first case, which the context names
   for (const Run& run : runs) {
     try {
       const Method method = Method::from(run.arguments);
-      std::vector<Case> cases = run.benchmark->cases({run.arguments, chosen_ops(run), node_of_rank, gpu, method.seed});
+      const Request request{run.arguments, chosen_ops(run), node_of_rank, gpu, method.seed};
+      std::vector<Case> cases = run.benchmark->cases(request);
+      for (Case& each : cases) {
+        if (add_variants) add_variants(request, each);
+      }
       select_variants(cases, run.arguments, gpu);
       for (Case& each : cases) {
         name_method(method, each.params);

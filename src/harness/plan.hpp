@@ -1,6 +1,7 @@
 // From a benchmark and its flags to the list of cases that a job runs.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "harness/benchmark.hpp"
@@ -25,15 +26,19 @@ struct PlannedCase {
   std::string id_of(const Variant& variant, const std::vector<int>& node_of_rank) const;
 };
 
-// `blank` with the name and role of `variant`.
+// `blank` with the name, role and details of `variant`.
 Record for_variant(Record blank, const Variant& variant);
 
 // The flags that a run of `benchmark` takes, without those of the job.
 std::vector<Flag> run_flags(const Benchmark& benchmark);
 
+// Adds the variants of plug-ins to a case.
+using AddVariants = std::function<void(const Request&, Case&)>;
+
 // A case that several runs name is kept once. The cases may refer to `runs`. Throws an InputError for bad flags, and
 // for two cases that have one id and different work.
-std::vector<PlannedCase> plan_cases(const std::vector<Run>& runs, const std::vector<int>& node_of_rank, bool gpu);
+std::vector<PlannedCase> plan_cases(const std::vector<Run>& runs, const std::vector<int>& node_of_rank, bool gpu,
+                                    const AddVariants& add_variants = {});
 
 // A warning for each flag of the run that none of its operators uses.
 std::vector<std::string> ignored_flags(const Run& run);

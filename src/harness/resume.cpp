@@ -80,8 +80,10 @@ void EarlierRun::refuse_changed_work(const std::vector<PlannedCase>& cases, cons
     for (const Variant& variant : planned.definition.variants) {
       const auto found = earlier.find(for_variant(blank, variant).id());
       if (found == earlier.end()) continue;
+      // A plug-in that failed or declined may have been mended since.
+      const bool judged = found->second->status == Status::ok || found->second->status == Status::wrong;
+      Record now = judged ? for_variant(blank, variant) : blank;
       // A variant that does only its case's communication is recorded without the rest of the work.
-      Record now = blank;
       if (found->second->flops == 0 && found->second->hbm_bytes == 0) now.flops = now.hbm_bytes = 0;
       const std::vector<std::string> changes = changes_of_work(*found->second, now, job_seed);
       if (changes.empty()) continue;

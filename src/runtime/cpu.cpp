@@ -67,6 +67,13 @@ void Cpu::copy(void* to, const void* from, std::int64_t bytes) {
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
+void Cpu::copy_rows(void* to, std::int64_t to_pitch, const void* from, std::int64_t from_pitch, std::int64_t bytes,
+                    std::int64_t rows) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    copy(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch, bytes);
+  }
+}
+
 void Cpu::set_bytes(void* to, std::uint8_t value, std::int64_t bytes) {
   if (bytes > 0) std::memset(to, value, bytes);
 }

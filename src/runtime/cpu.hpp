@@ -20,6 +20,8 @@ class Cpu : public Device {
   void upload(void* to, const void* from_host, std::int64_t bytes) override { copy(to, from_host, bytes); }
   void download(void* to_host, const void* from, std::int64_t bytes) override { copy(to_host, from, bytes); }
   void copy(void* to, const void* from, std::int64_t bytes) override;
+  void copy_rows(void* to, std::int64_t to_pitch, const void* from, std::int64_t from_pitch, std::int64_t bytes,
+                 std::int64_t rows) override;
   void set_bytes(void* to, std::uint8_t value, std::int64_t bytes) override;
   void fill(void* to, const Source& source, std::int64_t count, std::int64_t first) override;
   ScanResult scan(const Matrix& output, const RowSums& oracle) override;

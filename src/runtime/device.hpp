@@ -21,6 +21,12 @@ class OutOfMemory : public RunError {
   using RunError::RunError;
 };
 
+// A variant finds, while it prepares, that it cannot run the case. The harness skips it on all ranks.
+class Declined : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 // Work that can be run again and again, with a clock around its timed part.
 class Replay {
  public:
@@ -29,6 +35,7 @@ class Replay {
     std::function<void()> before;
     std::function<void()> timed;
     std::function<void()> after;
+    void* captured = nullptr;  // a cudaGraph_t that a graph holds in place of `timed`; it is copied
   };
 
   virtual ~Replay() = default;
@@ -71,6 +78,9 @@ class Device {
   virtual void upload(void* to, const void* from_host, std::int64_t bytes) = 0;
   virtual void download(void* to_host, const void* from, std::int64_t bytes) = 0;
   virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+  // `rows` runs of `bytes`, which lie a pitch of bytes apart on either side.
+  virtual void copy_rows(void* to, std::int64_t to_pitch, const void* from, std::int64_t from_pitch, std::int64_t bytes,
+                         std::int64_t rows) = 0;
   virtual void set_bytes(void* to, std::uint8_t value, std::int64_t bytes) = 0;
   // to[i] = source.at(first + i)
   virtual void fill(void* to, const Source& source, std::int64_t count, std::int64_t first) = 0;

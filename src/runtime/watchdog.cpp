@@ -26,6 +26,7 @@ constexpr std::array kEndingSignals{SIGINT, SIGTERM};
 
 std::atomic<const char*> current_wait = nullptr;
 std::atomic<double> current_wait_start = 0;
+std::atomic<int> distrusts = 0;
 std::atomic<int> caught_signal = 0;
 
 void note_signal(int number) {
@@ -106,6 +107,18 @@ Waiting::~Waiting() {
   if (outermost_) current_wait = nullptr;
 }
 
+Distrust::Distrust() {
+  ++distrusts;
+}
+
+Distrust::~Distrust() {
+  --distrusts;
+}
+
+bool is_time_out(const std::string& reason) {
+  return reason.starts_with("timed out");
+}
+
 Watchdog::LastWords::LastWords(Watchdog& watchdog, Handler handler) : watchdog_(&watchdog) {
   const std::lock_guard lock(watchdog_->mutex_);
   watchdog_->handler_ = std::move(handler);
@@ -143,7 +156,8 @@ void Watchdog::watch() {
     if (caught_signal != 0) {
       end_job(caught_signal == SIGINT ? "interrupted" : "terminated by the launcher or a signal", first);
     }
-    const bool late = channel_.size() > 1 && !just_woke && !wait_longer_than(timeout_seconds_ + grace_seconds_).empty();
+    const bool bounded = channel_.size() > 1 || distrusts > 0;
+    const bool late = bounded && !just_woke && !wait_longer_than(timeout_seconds_ + grace_seconds_).empty();
     if (!can_talk_) {
       if (late) end_job(fmt::format("timed out in {}", wait_longer_than(0)), true);
     } else if (first) {

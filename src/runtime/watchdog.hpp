@@ -26,6 +26,18 @@ class Waiting {
   bool outermost_;
 };
 
+// While it lives, waits are bounded in a job of one rank too. Code that is not ours has no time-out of its own.
+class Distrust {
+ public:
+  Distrust();
+  ~Distrust();
+  Distrust(const Distrust&) = delete;
+  Distrust& operator=(const Distrust&) = delete;
+};
+
+// Whether the watchdog gives this reason for a time-out, and not for a signal.
+bool is_time_out(const std::string& reason);
+
 class Watchdog {
  public:
   using Handler = std::function<void(const std::string& reason)>;

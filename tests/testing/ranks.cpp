@@ -67,12 +67,12 @@ Device& device() {
   return current_bench->device;
 }
 
-std::vector<Record> run(const Benchmark& benchmark, const std::string& flags) {
+std::vector<Record> run(const Benchmark& benchmark, const std::string& flags, const AddVariants& add_variants) {
   std::vector<std::string> words = split("--iters 2 --warmup 0 " + flags, ' ');
   std::erase(words, "");
   const std::vector<Run> runs{{&benchmark, parse_arguments(benchmark.name, run_flags(benchmark), words)}};
   std::vector<Record> records;
-  for (const PlannedCase& planned : plan_cases(runs, world().node_of_rank(), device().is_gpu())) {
+  for (const PlannedCase& planned : plan_cases(runs, world().node_of_rank(), device().is_gpu(), add_variants)) {
     const Measured measured = measure_case(*current_bench, planned);
     records.insert(records.end(), measured.records.begin(), measured.records.end());
     if (!measured.fatal.empty()) break;

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/benchmark.hpp"
+#include "harness/plan.hpp"
 
 namespace moebench::test {
 
@@ -19,7 +19,7 @@ inline const World& world() {
 }
 
 // Runs a benchmark through the harness, with few samples. `flags` is split at spaces. All ranks get the records.
-std::vector<Record> run(const Benchmark& benchmark, const std::string& flags);
+std::vector<Record> run(const Benchmark& benchmark, const std::string& flags, const AddVariants& add_variants = {});
 
 using Variants = std::vector<std::string>;
 // The variants that must run in the case that a record belongs to.

@@ -49,6 +49,13 @@ void Gpu::copy(void* to, const void* from, std::int64_t bytes) {
   if (bytes > 0) check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "cudaMemcpyAsync");
 }
 
+void Gpu::copy_rows(void* to, std::int64_t to_pitch, const void* from, std::int64_t from_pitch, std::int64_t bytes,
+                    std::int64_t rows) {
+  if (bytes == 0 || rows == 0) return;
+  check_cuda(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, rows, cudaMemcpyDefault, stream()),
+             "cudaMemcpy2DAsync");
+}
+
 void Gpu::set_bytes(void* to, std::uint8_t value, std::int64_t bytes) {
   if (bytes > 0) check_cuda(cudaMemsetAsync(to, value, bytes, stream()), "cudaMemsetAsync");
 }

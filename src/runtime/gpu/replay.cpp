@@ -1,5 +1,6 @@
 #include "runtime/gpu/replay.hpp"
 
+#include "runtime/gpu/graph_splice.hpp"
 #include "runtime/gpu/harness_kernels.hpp"
 #include "runtime/watchdog.hpp"
 
@@ -24,7 +25,7 @@ class GpuReplay final : public Replay {
       if (instance_) {
         check_cuda(cudaGraphLaunch(instance_.get(), gpu_->stream()), "cudaGraphLaunch");
       } else {
-        enqueue(cudaEventRecordDefault);
+        enqueue(cudaEventRecordDefault, work_.timed);
       }
     }
     gpu_->synchronize();
@@ -36,7 +37,7 @@ class GpuReplay final : public Replay {
   int launches() const override { return launches_; }
 
  private:
-  void enqueue(unsigned event_flags) const {
+  void enqueue(unsigned event_flags, const std::function<void()>& timed) const {
     if (work_.before) work_.before();
     if (barrier_) {
       kernels::Peers peers = *barrier_;
@@ -44,17 +45,22 @@ class GpuReplay final : public Replay {
       check_cuda(kernels::node_barrier(peers, gpu_->launch()), "the barrier");
     }
     check_cuda(cudaEventRecordWithFlags(start_.get(), gpu_->stream(), event_flags), "cudaEventRecord");
-    work_.timed();
+    timed();
     check_cuda(cudaEventRecordWithFlags(stop_.get(), gpu_->stream(), event_flags), "cudaEventRecord");
     if (work_.after) work_.after();
   }
 
   GraphInstance capture() {
     const Waiting waiting("a graph capture");  // NCCL connects to its peers at the first use of an algorithm
-    check_cuda(cudaStreamBeginCapture(gpu_->stream(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+    std::function<void()> timed = work_.timed;
+    if (work_.captured != nullptr) {
+      timed = begin_capture_around(gpu_->stream(), static_cast<cudaGraph_t>(work_.captured));
+    } else {
+      check_cuda(cudaStreamBeginCapture(gpu_->stream(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+    }
     cudaGraph_t captured = nullptr;
     try {
-      enqueue(cudaEventRecordExternal);
+      enqueue(cudaEventRecordExternal, timed);
     } catch (...) {
       cudaStreamEndCapture(gpu_->stream(), &captured);
       const Graph abandoned(captured);
