@@ -27,6 +27,7 @@ struct Roundings {
   DType type = DType::bf16;
   int partial_sums = 1;      // results that are rounded and then added across ranks
   bool skips_casts = false;  // for the values that unquantised activations would give
+  bool own_casts = false;    // even values that it has exactly may round either way in a cast
 
   // The square of the worst error of storing a value.
   MOEBENCH_HOST_DEVICE double of_storing(double value) const { return square(spacing(type, value) / 2); }
@@ -77,8 +78,8 @@ struct ExpertOracle {
                                                 bool exact, Noisy* values, Noisy* largest) {
     allow_accumulation<Team>(width, cast.active(), values);
     if (!cast.active() || roundings.skips_casts) return;
-    exact ? cast_exactly<Team>(cast, values, largest)
-          : cast_as_noise<Team>(cast, roundings.weight_of_one(), values, largest);
+    exact && !roundings.own_casts ? cast_exactly<Team>(cast, values, largest)
+                                  : cast_as_noise<Team>(cast, roundings.weight_of_one(), values, largest);
   }
 
   // Comes first, and leaves `token` free for other use.

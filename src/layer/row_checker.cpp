@@ -120,8 +120,9 @@ Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansi
   if (rows() == 0) return {};
   for (ExpertOracle* experts : {&oracle_.routed, &oracle_.shared}) {
     const WeightFormat& format = experts->first.weights.scales.format;
-    experts->rounds_weights =
-        format.values == WeightFormat::Values::uint4 || (format.matrix_scale && expansion == Expansion::in_memory);
+    experts->rounds_weights = format.values == WeightFormat::Values::uint4 ||
+                              (format.matrix_scale && expansion == Expansion::in_memory) ||
+                              (rounds_all_weights_ && (format.matrix_scale || format.fp8()));
   }
   Verdict verdict;
 #if MOEBENCH_HAS_CUDA
@@ -138,6 +139,15 @@ Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansi
   if (verdict.ok() && (casts(oracle_.routed) || casts(oracle_.shared)))
     verdict.quantization_error = quantization_error(output, sample);
   return verdict;
+}
+
+RowChecker RowChecker::allowing(const ExtraRoundings& extra) const {
+  RowChecker wider = *this;
+  if (extra.expert_sums) wider.oracle_.roundings.partial_sums += oracle_.terms_per_row;
+  wider.oracle_.roundings.own_casts = extra.own_casts;
+  wider.oracle_.roundings.skips_casts = extra.skips_casts;
+  wider.rounds_all_weights_ = extra.weights;
+  return wider;
 }
 
 std::vector<std::int64_t> RowChecker::host_rows() {

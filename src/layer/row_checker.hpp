@@ -17,6 +17,14 @@ namespace moebench {
 // scale is. A weight in memory also holds nvfp4's scale of the matrix.
 enum class Expansion : std::uint8_t { in_registers, in_memory };
 
+// What a variant that is not ours may round as well.
+struct ExtraRoundings {
+  bool expert_sums = false;  // the sum over a token's experts, after each of them
+  bool weights = false;      // any quantised weight, with all its scales
+  bool own_casts = false;    // see Roundings
+  bool skips_casts = false;
+};
+
 class RowChecker {
  public:
   // Outputs are computed from the columns of `share`, in `partial_sums` parts.
@@ -40,6 +48,8 @@ class RowChecker {
   // Checks every row on the device; of a GPU's output the host checks as many as it can in a few milliseconds. Those
   // rows also give the Verdict's quantization_error.
   Verdict check(const std::string& name, const Matrix& output, Expansion expansion = Expansion::in_registers);
+  // A copy that allows for `extra`.
+  RowChecker allowing(const ExtraRoundings& extra) const;
   // The right output, row by row.
   std::vector<float> expected_values() const;
 
@@ -58,6 +68,7 @@ class RowChecker {
   std::vector<ExpertTerm> terms_;
   std::vector<std::int64_t> edges_;
   Random random_;
+  bool rounds_all_weights_ = false;
 };
 
 }  // namespace moebench

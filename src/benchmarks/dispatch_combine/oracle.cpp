@@ -1,6 +1,7 @@
 #include "benchmarks/dispatch_combine/oracle.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "benchmarks/dispatch_combine/experts.hpp"
 
@@ -34,6 +35,11 @@ Source ExchangeOracle::noise(int rank) const {
 float ExchangeOracle::weight(int rank, std::size_t pair) const {
   Random random(random_bits(source_key(seed_, kChoiceWeights, rank), pair));
   return static_cast<float>((0.5 + random.unit()) / shape_.top_k);
+}
+
+int ExchangeOracle::local_id(int rank, std::size_t pair) const {
+  const int id = deliveries_.ids(rank)[pair] - shape_.expert_split().first(rank_);
+  return id >= 0 && id < shape_.expert_split().count(rank_) ? id : -1;
 }
 
 const std::vector<Deliveries::Sender>& ExchangeOracle::own_bin(int bin) const {
@@ -91,13 +97,10 @@ Verdict ExchangeOracle::check_origins(Device& device, const Received& received) 
 Verdict ExchangeOracle::check_choices(Device& device, const Received& received) const {
   std::vector<std::int32_t> ids;
   std::vector<std::int32_t> weight_bits;
-  const EvenSplit<int> split = shape_.expert_split();
   for (const Deliveries::Sender& sender : own_bin(0)) {
     for (int pair = sender.token * shape_.top_k; pair < (sender.token + 1) * shape_.top_k; ++pair) {
-      const int id = deliveries_.ids(sender.rank)[pair] - split.first(rank_);
-      const bool here = id >= 0 && id < split.count(rank_);
-      ids.push_back(here ? id : -1);
-      weight_bits.push_back(here ? same_bits<std::int32_t>(weight(sender.rank, pair)) : 0);
+      ids.push_back(local_id(sender.rank, pair));
+      weight_bits.push_back(ids.back() >= 0 ? same_bits<std::int32_t>(weight(sender.rank, pair)) : 0);
     }
   }
   const auto* found_bits = reinterpret_cast<const std::int32_t*>(received.weights);
@@ -105,8 +108,7 @@ Verdict ExchangeOracle::check_choices(Device& device, const Received& received) 
   return verdict &= check_indices("bits of the received weights", fetch(device, found_bits, ids.size()), weight_bits);
 }
 
-Verdict ExchangeOracle::check_combined(Device& device, const Matrix& y, bool experts_read_rows,
-                                       bool merged_by_node) const {
+Verdict ExchangeOracle::check_combined(Device& device, const Matrix& y, bool experts_read_rows, int roundings) const {
   RowSums expected;
   for (int rank = 0; rank < shape_.ranks; ++rank) expected.add_source(noise(rank));
   const int own_x = expected.add_source(x(rank_));
@@ -114,7 +116,7 @@ Verdict ExchangeOracle::check_combined(Device& device, const Matrix& y, bool exp
   const int slack = expected.add_source({0, shape_.type, 0x1p-8, Source::Pattern::constant});
   const double cast_error = shape_.fp8 ? unit_roundoff(DType::fp8) + 0x1p-20 : 0;
   const double rounded = 1 + unit_roundoff(shape_.type);
-  const double error = (experts_read_rows ? (1 + cast_error) * rounded : 1) * (merged_by_node ? rounded : 1) - 1;
+  const double error = (experts_read_rows ? (1 + cast_error) * rounded : 1) * std::pow(rounded, roundings) - 1;
 
   const std::vector<std::int32_t>& ids = deliveries_.ids(rank_);
   const EvenSplit<int> split = shape_.bin_split();

@@ -24,15 +24,17 @@ class ExchangeOracle {
   Source x(int rank) const;
   Source noise(int rank) const;  // of the stand-in experts
   float weight(int rank, std::size_t pair) const;
+  // A choice's expert, counted from this rank's first; -1 if it is not on this rank.
+  int local_id(int rank, std::size_t pair) const;
+  const std::vector<Deliveries::Sender>& own_bin(int bin) const;
 
   // The row after each bin's last must be untouched too, where it is among the bin's first `poisoned_rows`.
   Verdict check_received(Device& device, const Received& received, std::int64_t poisoned_rows) const;
-  // `experts_read_rows` as in StandInExperts.
-  Verdict check_combined(Device& device, const Matrix& y, bool experts_read_rows, bool merged_by_node = false) const;
+  // `experts_read_rows` as in StandInExperts. A term may have been rounded `roundings` times before the last sum.
+  Verdict check_combined(Device& device, const Matrix& y, bool experts_read_rows, int roundings = 0) const;
   CastError measure_cast(Device& device, const Received& received) const;
 
  private:
-  const std::vector<Deliveries::Sender>& own_bin(int bin) const;
   Verdict check_payloads(Device& device, const Received& received, std::int64_t poisoned_rows) const;
   Verdict check_origins(Device& device, const Received& received) const;
   Verdict check_choices(Device& device, const Received& received) const;

@@ -62,7 +62,7 @@ void ExchangeProblem::load(const Inputs& inputs) {
 }
 
 Verdict ExchangeProblem::verify_y(int set, bool merged_by_node) const {
-  return oracle_.check_combined(*device_, y_.matrix(set), op_ == ExchangeOp::round_trip, merged_by_node);
+  return oracle_.check_combined(*device_, y_.matrix(set), op_ == ExchangeOp::round_trip, merged_by_node ? 1 : 0);
 }
 
 // Zero-copy inputs rotate like all others. They lie behind each bin's received rows, or else in spare bytes.

@@ -25,6 +25,11 @@ class ExchangeProblem final : public Problem {
   ExchangeOp op() const { return op_; }
   const ExchangeOracle& oracle() const { return oracle_; }
   std::int64_t answer_rows() const { return answer_rows_; }
+  const ExchangeShape& shape() const { return workload_.shape; }
+  const Tensor& x() const { return x_; }
+  const Tensor& ids() const { return ids_; }
+  const Tensor& weights() const { return weights_; }
+  const Tensor& y() const { return y_; }
 
   // Collective. The one over peer memory is made once.
   std::shared_ptr<Exchange> exchange(bool peer_memory);
