@@ -31,9 +31,10 @@ find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
-# The CMake packages of RapidJSON and Boost differ between distributions, and we use only their headers.
+# The CMake packages of RapidJSON, Boost and DLPack differ between distributions, and we use only their headers.
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_path(BOOST_INCLUDE_DIR boost/token_functions.hpp REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_package(fmt REQUIRED)
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
   # We take fmt::format from fmt/core.h, which is the light header in the versions that distributions ship.

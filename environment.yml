@@ -21,6 +21,7 @@ dependencies:
   - nlohmann_json
   - rapidjson
   - libboost-headers
+  - dlpack
   - fmt
   - gtest
   - gmock

@@ -60,6 +60,7 @@ missing_build_packages() {
   has_header fmt/core.h || echo libfmt-dev
   has_header rapidjson/reader.h || echo rapidjson-dev
   has_header boost/token_functions.hpp || echo libboost-dev
+  has_header dlpack/dlpack.h || echo libdlpack-dev
   has_header gtest/gtest.h || echo libgtest-dev
   has_header gmock/gmock.h || echo libgmock-dev
   if [[ ${MOEBENCH_PRESET-} != cpu ]] && nvcc=$(find_nvcc); then

@@ -3,6 +3,7 @@
 #include "cli/advise.hpp"
 #include "cli/info.hpp"
 #include "cli/suite.hpp"
+#include "plugin/variants.hpp"
 #include "results/output.hpp"
 
 namespace moebench {
@@ -15,12 +16,26 @@ JobCommand benchmark_command(const Benchmark& benchmark) {
           }};
 }
 
+void take_plugins(JobCommand& command) {
+  command.description.flags.push_back(plugin_flag());
+  command.plan = [plan = command.plan](const Arguments& arguments, Job& job) {
+    plan(arguments, job);
+    std::vector<PluginSource> sources;
+    for (const std::string& path : arguments.texts(plugin_flag().name)) {
+      sources.push_back({path});
+      job.input_files.push_back(path);
+    }
+    if (!sources.empty()) job.load_plugins = [sources] { return plugin_variants(sources); };
+  };
+}
+
 }  // namespace
 
 std::vector<JobCommand> job_commands(const std::vector<Benchmark>& list) {
   std::vector<JobCommand> commands;
   for (const Benchmark& benchmark : list) commands.push_back(benchmark_command(benchmark));
   commands.push_back(suite_command(list));
+  for (JobCommand& command : commands) take_plugins(command);
   commands.push_back(info_command(list));
   for (JobCommand& command : commands) {
     for (const Flag& flag : job_flags()) command.description.flags.push_back(flag);

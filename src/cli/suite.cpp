@@ -7,6 +7,7 @@
 #include "input/embedded.hpp"
 #include "input/json.hpp"
 #include "input/named_config.hpp"
+#include "plugin/library.hpp"
 #include "results/output.hpp"
 #include "support/text.hpp"
 
@@ -34,7 +35,7 @@ std::vector<std::string> words_of(const nlohmann::json& run) {
 }
 
 void refuse_job_flags(const std::vector<std::string>& words) {
-  for (const std::vector<Flag>& flags : {job_flags(), output_flags()}) {
+  for (const std::vector<Flag>& flags : {job_flags(), output_flags(), {plugin_flag()}}) {
     for (const Flag& flag : flags) {
       const auto names_it = [&](const std::string& word) { return word.substr(0, word.find('=')) == flag.name; };
       if (std::ranges::any_of(words, names_it)) {

@@ -1,1 +1,1 @@
-moebench_module(layer moebench_comm moebench_harness)
+moebench_module(layer moebench_comm moebench_plugin)

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "benchmarks/ag_gemm/overlap.hpp"
+#include "benchmarks/ag_gemm/plugin_port.hpp"
 #include "benchmarks/ag_gemm/variants.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
@@ -88,6 +89,7 @@ Case gemm_case(const Request& request, const Layer& layer, const AgGemmShape& sh
   result.make_problem = [shape, prefix = dump_prefix(request, shape)](Device& device, int sets) {
     return std::make_unique<AgGemmProblem>(device, shape, sets, prefix);
   };
+  result.port = plugin_port(shape);
   if (!request.gpu) result.variants = cpu_ag_gemm_variants(shape);
 #if MOEBENCH_HAS_CUDA
   const int nodes = count_nodes(request.node_of_rank);

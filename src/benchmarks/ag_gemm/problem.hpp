@@ -31,6 +31,7 @@ class AgGemmProblem : public Problem {
   Verdict verify_gathered(const void* gathered) const;
   // Checks products of rows of `input` with the weights that are loaded; see RowChecker::expect.
   RowChecker checker_of(const Source& input, std::vector<ExpertTerm> terms, std::vector<std::int64_t> edges = {}) const;
+  std::uint64_t data_seed() const { return seed_; }
   const std::vector<std::int32_t>& host_ids() const { return host_ids_; }
 
   Device& device;

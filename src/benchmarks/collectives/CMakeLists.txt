@@ -1,1 +1,1 @@
-moebench_module(collectives moebench_comm moebench_harness)
+moebench_module(collectives moebench_comm moebench_plugin)

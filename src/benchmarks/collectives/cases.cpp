@@ -1,5 +1,6 @@
 #include "benchmarks/collectives/cases.hpp"
 
+#include "benchmarks/collectives/plugin_port.hpp"
 #include "benchmarks/collectives/variants.hpp"
 #include "cost/transfer.hpp"
 #include "results/other_limits.hpp"
@@ -46,6 +47,7 @@ Case collective_case(const Request& request, const CollectiveShape& shape, Field
   result.make_problem = [shape](Device& device, int sets) {
     return std::make_unique<CollectiveProblem>(device, shape, sets);
   };
+  result.port = plugin_port(shape);
   if (!request.gpu) result.variants = cpu_collective_variants(shape);
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) result.variants = gpu_collective_variants(shape, nodes);

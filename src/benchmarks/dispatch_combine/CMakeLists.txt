@@ -1,1 +1,1 @@
-moebench_module(dispatch_combine moebench_comm moebench_harness)
+moebench_module(dispatch_combine moebench_comm moebench_plugin)

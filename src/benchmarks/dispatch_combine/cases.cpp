@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "benchmarks/dispatch_combine/plugin_port.hpp"
 #include "benchmarks/dispatch_combine/problem.hpp"
 #include "benchmarks/dispatch_combine/variants.hpp"
 #include "results/other_limits.hpp"
@@ -90,6 +91,7 @@ Case make_exchange_case(const Request& request, const ExchangeWorkload& workload
     if (phase != ExchangePhase::whole) sets = 1;  // a sample is one call, after the cache was emptied
     return std::make_unique<ExchangeProblem>(device, workload, op, answer_rows, sets);
   };
+  if (phase == ExchangePhase::whole) made.port = plugin_port(workload.shape, op, answer_rows);
   made.variants = exchange_variants(request, workload.shape, op, phase);
   return made;
 }

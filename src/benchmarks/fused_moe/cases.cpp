@@ -9,6 +9,7 @@
 #include "benchmarks/fused_moe/dense_runner.hpp"
 #include "benchmarks/fused_moe/layer_runner.hpp"
 #include "benchmarks/fused_moe/memory.hpp"
+#include "benchmarks/fused_moe/plugin_port.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
 #include "layer/router_rule.hpp"
@@ -161,6 +162,7 @@ Case WorkloadCases::layer() const {
   Case made = without_variants(kLayerOp, std::nullopt);
   made.fixed_bytes += layer_workspace_bytes(workload_, *backend_);
   made.make_problem = problem_maker<LayerProblem>(workload_);
+  made.port = layer_port(workload_);
   const auto prepare = [backend = backend_](Problem& problem, const TacticPair& tactics) -> std::unique_ptr<Runner> {
     return own_layer_runner(*backend, dynamic_cast<LayerProblem&>(problem), tactics);
   };
@@ -215,6 +217,7 @@ Case WorkloadCases::stage(Stage stage) const {
     case Stage::gemm2:
       made.make_problem = problem_maker<GemmProblem>(workload_, stage);
       made.variants = gemm_variants(stage);
+      made.port = gemm_port(workload_, stage);
       break;
     case Stage::router:
       made.make_problem = problem_maker<RouterProblem>(workload_);
@@ -232,6 +235,7 @@ Case WorkloadCases::stage(Stage stage) const {
 
 Case WorkloadCases::tuning(Stage gemm) const {
   Case made = stage(gemm);
+  made.port.reset();
   tuner_->time_candidates(workload_, gemm, made, [variants = variants_](Problem& problem, const std::string& tactic) {
     return variants->gemm(dynamic_cast<GemmProblem&>(problem), tactic);
   });

@@ -1,1 +1,1 @@
-moebench_module(gather_scatter moebench_cost moebench_harness)
+moebench_module(gather_scatter moebench_cost moebench_plugin)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "benchmarks/gather_scatter/plugin_port.hpp"
 #include "benchmarks/gather_scatter/variants.hpp"
 #include "harness/shape_flags.hpp"
 #include "support/text.hpp"
@@ -59,6 +60,7 @@ Case make_case(const Shape& shape, const Request& request) {
   result.make_problem = [shape, seed = request.seed](Device& device, int sets) {
     return std::make_unique<RowsProblem>(device, shape, sets, seed);
   };
+  result.port = plugin_port();
   result.variants = {cpu_variant()};
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) result.variants = gpu_variants();

@@ -1,1 +1,1 @@
-moebench_module(shuffling moebench_cost moebench_harness)
+moebench_module(shuffling moebench_cost moebench_plugin)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "benchmarks/shuffling/plugin_port.hpp"
 #include "benchmarks/shuffling/variants.hpp"
 #include "cost/shuffling.hpp"
 #include "harness/shape_flags.hpp"
@@ -80,6 +81,7 @@ Case index_case(const IndexShape& shape, const Request& request) {
   result.make_problem = [shape, seed = request.seed](Device& device, int sets) {
     return std::make_unique<IndexProblem>(device, shape, sets, seed);
   };
+  result.port = plugin_port(shape);
   result.variants = {cpu_index_variant()};
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) result.variants = gpu_index_variants();
@@ -106,6 +108,7 @@ Case block_case(const BlockShape& shape, const Request& request) {
   result.make_problem = [shape, seed = request.seed](Device& device, int sets) {
     return std::make_unique<BlockProblem>(device, shape, sets, seed);
   };
+  result.port = plugin_port(shape);
   result.variants = {cpu_block_variant(), block_copies_baseline()};
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) result.variants[0] = gpu_block_variant();

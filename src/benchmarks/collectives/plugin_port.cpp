@@ -1,0 +1,29 @@
+#include "benchmarks/collectives/plugin_port.hpp"
+
+#include <algorithm>
+
+#include "plugin/port.hpp"
+
+namespace moebench::collectives {
+namespace {
+
+void bind_collective(CollectiveProblem& problem, const PluginTerms& terms, PluginData& data) {
+  const CollectiveShape& shape = problem.shape;
+  data.add_input("x", problem.input, {shape.input_elements()});
+  data.add_input("bias", problem.bias, {shape.elements});
+  data.add("y", problem.output, {shape.output_elements()});
+  const int early_additions = std::max(0, shape.ranks - (shape.bias ? 1 : 2));
+  data.verify = [&problem, roundings = terms.rounds(MOEBENCH_ROUNDS_PARTIAL_SUMS) ? early_additions : 0](int set) {
+    return problem.verify_output(problem.output.data(set), roundings);
+  };
+}
+
+}  // namespace
+
+std::shared_ptr<const PluginPort> plugin_port(const CollectiveShape& shape) {
+  PluginPort port{.bind = bind_with(bind_collective)};
+  if (shape.sums()) port.terms.roundings = MOEBENCH_ROUNDS_PARTIAL_SUMS;
+  return std::make_shared<PluginPort>(std::move(port));
+}
+
+}  // namespace moebench::collectives

@@ -1,0 +1,12 @@
+// What plug-ins see of a collective.
+#pragma once
+
+#include <memory>
+
+#include "benchmarks/collectives/problem.hpp"
+
+namespace moebench::collectives {
+
+std::shared_ptr<const PluginPort> plugin_port(const CollectiveShape& shape);
+
+}  // namespace moebench::collectives

@@ -1,0 +1,5 @@
+moebench_module(plugin moebench_harness moebench_plugin_header)
+
+add_library(moebench_plugin_header INTERFACE)
+target_include_directories(moebench_plugin_header INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(moebench_plugin_header SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
