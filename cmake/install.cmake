@@ -1,4 +1,4 @@
-# What `cmake --install` and CPack deliver: the program, its manual, and the kernels as a CMake package.
+# What `cmake --install` and CPack deliver: the program, its manual, and a CMake package of the kernels and the plug-ins' header.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -12,8 +12,16 @@ install(DIRECTORY configs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/moebench FILES_M
 install(FILES LICENSE README.md TYPE DOC COMPONENT manual)
 install(DIRECTORY docs examples TYPE DOC COMPONENT manual)
 
+# The component `plugin` is all that a plug-in is built against.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/moebench)
+install(DIRECTORY include/moebench TYPE INCLUDE COMPONENT plugin)
+configure_package_config_file(cmake/moebench-config.cmake.in moebench-config.cmake INSTALL_DESTINATION ${package_folder}
+                              PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(moebench-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/moebench-config.cmake ${PROJECT_BINARY_DIR}/moebench-config-version.cmake
+        DESTINATION ${package_folder} COMPONENT plugin)
+
 if(MOEBENCH_HAS_CUDA)
-  set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/moebench)
   install(TARGETS moebench_kernels EXPORT moebench-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/moebench)
   include(kernels/headers.cmake)
   set(include_folder ${CMAKE_INSTALL_INCLUDEDIR}/moebench)
@@ -26,10 +34,6 @@ if(MOEBENCH_HAS_CUDA)
   endforeach()
   install(DIRECTORY kernels/deprecated/kernels DESTINATION ${include_folder})
   install(EXPORT moebench-targets NAMESPACE moebench:: DESTINATION ${package_folder})
-  configure_file(cmake/moebench-config.cmake.in moebench-config.cmake @ONLY)
-  write_basic_package_version_file(moebench-config-version.cmake COMPATIBILITY SameMinorVersion)
-  install(FILES ${PROJECT_BINARY_DIR}/moebench-config.cmake ${PROJECT_BINARY_DIR}/moebench-config-version.cmake
-          DESTINATION ${package_folder})
   set(flavour cuda${CUDAToolkit_VERSION_MAJOR})
   # Only the benchmarks load these. The second name of cuBLAS is Debian's own.
   set(recommended ", libnccl2, libcublas-${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR}"
@@ -45,4 +49,5 @@ set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 string(CONCAT CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin ${recommended})
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdlpack-dev) # for building plug-ins
 include(CPack)
