@@ -323,6 +323,11 @@ class Limits(GateTest):
         self.compare(None, [record(sol_us=0)], "--min-sol", "1", code=5)
         self.compare(None, run, code=2)
 
+    def test_a_plug_in_answers_to_the_least_percent(self):
+        run = [record("mine", role="baseline", details={"plugin": "mine.so"})]
+        self.assertEqual(self.results(None, run, "--min-sol", "60"), ["meets-sol"])
+        self.assertEqual(self.results(None, run, "--min-sol", "61", code=1), ["below-sol"])
+
 
 class Formats(GateTest):
     def test_text_from_files_stays_text(self):

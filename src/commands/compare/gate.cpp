@@ -64,11 +64,11 @@ bool judge_status(Finding& finding, const Repeats& now, bool was_ok) {
   return false;
 }
 
-// Baselines are other people's code, and answer to no least percent.
+// Baselines are other people's code, and answer to no least percent. A plug-in is the user's own.
 void judge_sol(Finding& finding, Record record, double median_us, double least_percent) {
   record.time_us.median = median_us;
   finding.sol_percent = rates_of(record).percent_of_sol;
-  if (least_percent <= 0 || record.role != Role::kernel) return;
+  if (least_percent <= 0 || (record.role != Role::kernel && find_field(record.details, "plugin") == nullptr)) return;
   if (!finding.sol_percent) {
     if (finding.note.empty()) finding.note = "it has no speed of light to hold to the least percent";
     return;
