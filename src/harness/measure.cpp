@@ -96,7 +96,7 @@ class Measurement {
     device_.configure(bench_.timeout_seconds, method_.portable);
     set_up();
     each([&](Candidate& candidate) { verify_first_call(candidate); });
-    each([&](Candidate& candidate) { record_sample(candidate); });
+    each([&](Candidate& candidate) { size_sample(candidate); });
     take_samples();
     each([&](Candidate& candidate) { verify_replay(candidate, "after timing"); });
     if (method_.profile) each([&](Candidate& candidate) { profile(candidate); });
@@ -246,18 +246,33 @@ class Measurement {
     if (ready) verify(candidate, *eager, 0, "before timing");
   }
 
-  void record_sample(Candidate& candidate) {
-    // The length of a sample shows in its time, so one disturbed call must not set it.
-    double least_us = INFINITY;
-    for (int run = 0; run < 2 || (run < kRunsOfShortCall && least_us < kShortCallUs); ++run) {
-      double call_us = 0;
-      if (!attempt(candidate, [&] { call_us = candidate.one_call->run(); })) return;
-      least_us = std::min(least_us, ranks_.max(call_us));
+  // The length of a sample shows in its time, so one disturbed run must not set it.
+  std::optional<double> least_us(Candidate& candidate, Replay& replay) {
+    double least = INFINITY;
+    for (int run = 0; run < 2 || (run < kRunsOfShortCall && least < kShortCallUs); ++run) {
+      double us = 0;
+      if (!attempt(candidate, [&] { us = replay.run(); })) return std::nullopt;
+      least = std::min(least, ranks_.max(us));
     }
-    candidate.plan = plan_sample(rotation_, least_us, candidate.variant->bracketed);
+    return least;
+  }
+
+  bool record_sample(Candidate& candidate, const SamplePlan& plan) {
+    candidate.plan = plan;
+    candidate.sample.reset();
     // The first eviction allocates, and so must not share a step with a collective.
-    if (candidate.plan.evict) attempt(candidate, [&] { device_.evict_cache(); });
-    attempt(candidate, [&] { candidate.sample = record_calls(candidate, candidate.plan.calls, candidate.graph()); });
+    if (plan.evict) attempt(candidate, [&] { device_.evict_cache(); });
+    return attempt(candidate, [&] { candidate.sample = record_calls(candidate, plan.calls, candidate.graph()); });
+  }
+
+  void size_sample(Candidate& candidate) {
+    const std::optional<double> call_us = least_us(candidate, *candidate.one_call);
+    if (!call_us) return;
+    const SamplePlan first = plan_sample(rotation_, *call_us, candidate.variant->bracketed);
+    lengthen_sample(rotation_, first, [&](const SamplePlan& plan) -> std::optional<double> {
+      if (!record_sample(candidate, plan) || plan.calls == 1) return std::nullopt;
+      return least_us(candidate, *candidate.sample);
+    });
   }
 
   void rest_after(double work_us) const {

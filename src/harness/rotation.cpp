@@ -26,4 +26,13 @@ SamplePlan plan_sample(const Rotation& rotation, double call_us, bool single_cal
   return {std::min(wanted, sets), true};
 }
 
+void lengthen_sample(const Rotation& rotation, SamplePlan plan,
+                     const std::function<std::optional<double>(const SamplePlan&)>& try_out) {
+  while (const std::optional<double> sample_us = try_out(plan)) {
+    const SamplePlan longer = plan_sample(rotation, *sample_us / plan.calls, false);
+    if (4 * longer.calls < 5 * plan.calls) return;
+    plan = longer;
+  }
+}
+
 }  // namespace moebench

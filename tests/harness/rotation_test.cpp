@@ -41,5 +41,28 @@ TEST(Rotation, WhatIsCalledColdIsCold) {
   }
 }
 
+// The calls of a sample in the end, where it costs `fixed_us` beside them.
+int settled_calls(double fixed_us, double call_us) {
+  SamplePlan last;
+  lengthen_sample({}, plan_sample({}, fixed_us + call_us, false), [&](const SamplePlan& plan) {
+    last = plan;
+    return fixed_us + plan.calls * call_us;
+  });
+  return last.calls;
+}
+
+TEST(Rotation, AFixedCostDoesNotShortenTheSample) {
+  EXPECT_EQ(plan_sample({}, 48 + 5, false).calls, 19);
+  EXPECT_EQ(settled_calls(48, 5), 187);
+  EXPECT_EQ(settled_calls(4, 400), 3);
+  Random random(2);
+  for (int trial = 0; trial < 1000; ++trial) {
+    const double fixed_us = random.unit() * 100;
+    const double call_us = std::exp2(random.unit() * 8);
+    const int calls = settled_calls(fixed_us, call_us);
+    ASSERT_TRUE(fixed_us + calls * call_us > 750 || 5 * calls > 4 * kMostCalls) << fixed_us << " " << call_us;
+  }
+}
+
 }  // namespace
 }  // namespace moebench
