@@ -9,7 +9,7 @@ namespace {
 using Counts = std::vector<std::int32_t>;
 
 test::Variants all_block_variants() {
-  return test::on_gpu_or_cpu({"rows", "copies"}, {"loop", "copies"});
+  return test::on_gpu_or_cpu({"rows", "copies", "row-list"}, {"loop", "copies"});
 }
 
 void expect_right_blocks(const std::string& flags, const test::Variants& required = all_block_variants()) {

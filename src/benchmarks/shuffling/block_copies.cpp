@@ -7,35 +7,6 @@
 namespace moebench::shuffling {
 namespace {
 
-// In rows.
-struct BlockCopy {
-  std::int64_t ranked;
-  std::int64_t packed;
-  std::int64_t rows;
-};
-
-// Blocks that follow each other in both orders are one copy.
-std::vector<BlockCopy> plan_copies(const BlockShape& shape, const std::vector<std::int32_t>& counts) {
-  std::vector<std::int64_t> starts(counts.size());
-  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), std::int64_t{0});
-  std::vector<BlockCopy> copies;
-  std::int64_t packed = 0;
-  for (std::int64_t expert = shape.range().start; expert < shape.range().end; ++expert) {
-    for (std::int64_t rank = 0; rank < shape.ep; ++rank) {
-      const std::int64_t first = rank * shape.columns();
-      const std::int64_t rows = counts[first + expert];
-      const std::int64_t ranked = starts[first + expert] + (shape.padded ? rank * shape.tokens - starts[first] : 0);
-      if (!copies.empty() && copies.back().ranked + copies.back().rows == ranked) {
-        copies.back().rows += rows;
-      } else if (rows > 0) {
-        copies.push_back({ranked, packed, rows});
-      }
-      packed += rows;
-    }
-  }
-  return copies;
-}
-
 void run_copies(const BlockProblem& problem, const std::vector<BlockCopy>& copies, int set) {
   const std::int64_t row_bytes = problem.shape().layer.hidden * size_of(problem.shape().type);
   const bool combine = problem.shape().combine;
@@ -72,6 +43,27 @@ class CopiesRunner : public Runner {
 };
 
 }  // namespace
+
+std::vector<BlockCopy> plan_copies(const BlockShape& shape, const std::vector<std::int32_t>& counts) {
+  std::vector<std::int64_t> starts(counts.size());
+  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), std::int64_t{0});
+  std::vector<BlockCopy> copies;
+  std::int64_t packed = 0;
+  for (std::int64_t expert = shape.range().start; expert < shape.range().end; ++expert) {
+    for (std::int64_t rank = 0; rank < shape.ep; ++rank) {
+      const std::int64_t first = rank * shape.columns();
+      const std::int64_t rows = counts[first + expert];
+      const std::int64_t ranked = starts[first + expert] + (shape.padded ? rank * shape.tokens - starts[first] : 0);
+      if (!copies.empty() && copies.back().ranked + copies.back().rows == ranked) {
+        copies.back().rows += rows;
+      } else if (rows > 0) {
+        copies.push_back({ranked, packed, rows});
+      }
+      packed += rows;
+    }
+  }
+  return copies;
+}
 
 Variant cpu_block_variant() {
   const auto prepare = [](const BlockProblem& problem) {

@@ -111,7 +111,7 @@ Case block_case(const BlockShape& shape, const Request& request) {
   result.port = plugin_port(shape);
   result.variants = {cpu_block_variant(), block_copies_baseline()};
 #if MOEBENCH_HAS_CUDA
-  if (request.gpu) result.variants[0] = gpu_block_variant();
+  if (request.gpu) result.variants = gpu_block_variants();
 #endif
   return result;
 }

@@ -1,5 +1,6 @@
-// Our shuffling kernels, and the CUB baseline of index_shuffling.
+// Our shuffling kernels, and the baselines that are kernels too.
 #include "benchmarks/shuffling/gpu/cub_baseline.hpp"
+#include "benchmarks/shuffling/gpu/row_list_baseline.hpp"
 #include "benchmarks/shuffling/variants.hpp"
 #include "runtime/gpu/gpu.hpp"
 
@@ -83,6 +84,37 @@ std::unique_ptr<Runner> prepare_blocks(const BlockProblem& problem) {
   });
 }
 
+// As with the copies, the host knows the counts, and no totals are written.
+class RowListRunner : public Runner {
+ public:
+  explicit RowListRunner(const BlockProblem& problem) : problem_(problem) {
+    std::vector<RowMove> moves;
+    for (const BlockCopy& copy : plan_copies(problem.shape(), problem.host_counts())) {
+      for (std::int64_t row = 0; row < copy.rows; ++row) {
+        const auto ranked = static_cast<std::int32_t>(copy.ranked + row);
+        const auto packed = static_cast<std::int32_t>(copy.packed + row);
+        moves.push_back(problem.shape().combine ? RowMove{ranked, packed} : RowMove{packed, ranked});
+      }
+    }
+    moves_ = Tensor(problem.device(), DType::int32, std::ssize(moves), 2, problem.tensors().in.sets());
+    moves_.upload(moves);
+  }
+
+  void enqueue(int set) override {
+    const BlockProblem::Tensors& tensors = problem_.tensors();
+    const std::int64_t row_bytes = problem_.shape().layer.hidden * size_of(problem_.shape().type);
+    check_cuda(move_listed_rows(tensors.in.data(set), tensors.out.data(set), moves_.data<RowMove>(set),
+                                static_cast<int>(moves_.rows()), static_cast<int>(row_bytes),
+                                Gpu::of(problem_.device()).launch()),
+               "moving the listed rows");
+  }
+  Verdict verify(Problem& /*problem*/, int set) override { return problem_.check_moved_rows(set); }
+
+ private:
+  const BlockProblem& problem_;
+  Tensor moves_;
+};
+
 }  // namespace
 
 std::vector<Variant> gpu_index_variants() {
@@ -91,8 +123,14 @@ std::vector<Variant> gpu_index_variants() {
           {.name = "cub", .role = Role::baseline, .prepare = prepare_with<IndexProblem>(prepare_cub)}};
 }
 
-Variant gpu_block_variant() {
-  return {.name = "rows", .prepare = prepare_with<BlockProblem>(prepare_blocks)};
+std::vector<Variant> gpu_block_variants() {
+  const auto prepare_list = [](const BlockProblem& problem) { return std::make_unique<RowListRunner>(problem); };
+  return {{.name = "rows", .prepare = prepare_with<BlockProblem>(prepare_blocks)},
+          block_copies_baseline(),
+          {.name = "row-list",
+           .role = Role::baseline,
+           .prepare = prepare_with<BlockProblem>(prepare_list),
+           .bakes_routing = true}};
 }
 
 }  // namespace moebench::shuffling
