@@ -6,6 +6,7 @@ set(MOEBENCH_PUBLIC_HEADERS
   balance/route_to_slots.hpp
   balance/slot_copy.hpp
   balance/statistic.hpp
+  collectives/allreduce_norm.hpp
   collectives/collectives.hpp
   common/arithmetic.hpp
   common/dtype.hpp

@@ -29,11 +29,7 @@ std::int64_t lane_bytes(Collective collective, std::int64_t max_bytes, int ranks
 }
 
 std::int64_t lanes_offset(Collective collective, std::int64_t max_bytes, int ranks) {
-  if (ranks > kMaxPeers) {
-    return collectives::kFlagsOffset +
-           std::int64_t{collectives::kBarriersPerCall} * collectives::kMaxBlocks * collectives::flags_in_row(ranks) * 8;
-  }
-  if (!uses_packets(collective)) return collectives::kChannelsOffset;
+  if (ranks > kMaxPeers || !uses_packets(collective)) return collectives::end_of_flags(ranks);
   const std::int64_t channels =
       std::min<std::int64_t>(ceil_div(largest_slice(collective, max_bytes, ranks), collectives::kChannelBytes),
                              collectives::most_channels(ranks));

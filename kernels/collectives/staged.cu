@@ -10,37 +10,20 @@
 //   barrier  only before a gather, or to tell peers that their symmetric input has been read or their output written
 //   gather   fetch the other ranks' sums
 //
-// Invariant. Flag [barrier][b][s] of a rank is written only by block b of rank s, with a release, and holds the 64-bit
-// number of s's latest call to reach that barrier; it never wraps. Call n uses half n % 2 of the lanes. A rank writes
-// that half again in call n + 2, after it has passed a barrier of call n + 1; each peer had by then ended call n, and
-// with it its reads. So no call needs a closing barrier for the workspace. A peer's symmetric input is read, and its
-// symmetric output written, only between the two barriers, when its earlier kernels have ended and its later ones wait.
+// Invariant. Call n uses half n % 2 of the lanes. A rank writes that half again in call n + 2, after it has passed a
+// barrier of call n + 1; each peer had by then ended call n, and with it its reads. So no call needs a closing barrier
+// for the workspace. A peer's symmetric input is read, and its symmetric output written, only between the two barriers,
+// when its earlier kernels have ended and its later ones wait.
 //
 // Where nothing is staged, the first barrier has no release. Beyond PTX's memory model, that takes a kernel's stores to
 // its own GPU's memory to be complete once it has ended.
+#include "kernels/collectives/detail/barrier.cuh"
 #include "kernels/collectives/detail/pieces.cuh"
-#include "kernels/common/detail/signal.cuh"
 
 namespace moebench::kernels::collectives {
 namespace {
 
 constexpr int kStagedThreads = 512;
-
-// A barrier among the blocks of this number on all ranks. Returns false when a peer did not come.
-__device__ __forceinline__ bool block_barrier(const Peers& peers, int barrier, std::uint64_t epoch,
-                                              bool release = true) {
-  __syncthreads();
-  const int peer = threadIdx.x;
-  bool passed = true;
-  if (peer < peers.size && peer != peers.rank) {
-    const int row = (barrier * kMaxBlocks + blockIdx.x) * flags_in_row(peers.size);
-    std::uint64_t* own_flag = peers.at<std::uint64_t>(peer, kFlagsOffset) + row + peers.rank;
-    release ? store_release(own_flag, epoch) : store_relaxed(own_flag, epoch);
-    const std::uint64_t* flag = peers.at<std::uint64_t>(peers.rank, kFlagsOffset) + row + peer;
-    passed = wait_until(peers.bound, FaultKind::peer_timeout, peer, [&] { return load_acquire(flag) >= epoch; });
-  }
-  return __syncthreads_and(passed) != 0;
-}
 
 // Each has a kernel of its own, since the registers would not hold them all. `direct` is an allreduce from a symmetric
 // input to a symmetric output.

@@ -20,6 +20,10 @@ MOEBENCH_HOST_DEVICE constexpr int flags_in_row(int ranks) {
   return ranks > kMaxPeers ? ranks : kMaxPeers;
 }
 
+constexpr std::int64_t end_of_flags(int ranks) {
+  return kFlagsOffset + std::int64_t{kBarriersPerCall} * kMaxBlocks * flags_in_row(ranks) * 8;
+}
+
 // Each of a channel's two halves: the side packets, then the data of each other rank.
 constexpr int kSideBytes = kMaxPeers * 16;
 constexpr int kChannelBytes = 512;
