@@ -151,7 +151,8 @@ cudaError_t launch_sum(const ExchangeView& view, const CombineArgs& args, bool s
 
 cudaError_t combine(const ExchangeView& view, const CombineArgs& args, const Launch& launch) {
   if (view.staged()) return cudaErrorInvalidValue;
-  if (args.zero_copy || view.peers.size == 1) return exchange::launch_sum(view, args, true, launch);
+  if (args.delivered && view.peers.size == 1) return cudaErrorInvalidValue;
+  if (args.zero_copy || args.delivered || view.peers.size == 1) return exchange::launch_sum(view, args, true, launch);
   const cudaError_t error = combine_send(view, args, launch);
   return error != cudaSuccess ? error : combine_receive(view, args, launch);
 }

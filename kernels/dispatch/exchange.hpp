@@ -60,6 +60,12 @@ cudaError_t dispatch_send(const ExchangeView& view, const DispatchArgs& args, co
 cudaError_t dispatch_unpack(const ExchangeView& view, const Launch& launch);
 cudaError_t dispatch_receive(const ExchangeView& view, const Launch& launch);
 
+// Sets `base` and `unit` so that `lists` delivers. Returns false, and changes nothing, if some rank is no peer or if
+// the buffers lie too far apart for 31 bits. Ranks may differ in that, and must agree before any of them delivers.
+bool deliver_answers(const ExchangeView& view, RowLists* lists);
+// Fills the arrays after a low-latency dispatch. Delivered answers are those of the next combine, which must be whole.
+cudaError_t list_rows(const ExchangeView& view, const RowLists& lists, const Launch& launch);
+
 cudaError_t combine(const ExchangeView& view, const CombineArgs& args, const Launch& launch);
 // Waits for nobody, unless it forwards. Rows that stay on this rank are read by the receive, so `input` must last until
 // then.

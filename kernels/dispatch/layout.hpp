@@ -4,6 +4,7 @@
 // once to each bin that its ids name. A bin's rows are packed, by source rank and then by token.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "kernels/common/arithmetic.hpp"
@@ -182,6 +183,18 @@ struct CombineArgs {
   const float* weights = nullptr;  // [tokens, top_k]; read in low-latency mode only
   void* y = nullptr;               // [tokens, hidden]
   int tokens = 0;                  // as in the dispatch
+  // There is no input: earlier kernels of every rank have stored the answers where `list_rows` said.
+  bool delivered = false;
+};
+
+// The rows of a low-latency dispatch as a grouped GEMM takes them. A position counts them bin after bin.
+struct RowLists {
+  std::int32_t* offsets = nullptr;  // [the rank's bins + 1]: each bin's first position
+  std::int32_t* rows = nullptr;     // [ranks x segment_rows]: the received row of each position
+  std::int32_t* answers = nullptr;  // the same: its answer goes so many times `unit` bytes after `base`
+  std::byte* base = nullptr;
+  int unit = 0;
+  bool delivers = false;  // answers go straight to their sources' return buffers; else over the received rows
 };
 
 }  // namespace moebench::kernels

@@ -84,7 +84,7 @@ cudaError_t dispatch_unpack(const ExchangeView& view, const Launch& launch) {
 
 cudaError_t combine_send(const ExchangeView& view, const CombineArgs& args, const Launch& launch) {
   using namespace exchange;
-  if (!exchange_shape_valid(view.shape)) return cudaErrorInvalidValue;
+  if (!exchange_shape_valid(view.shape) || args.delivered) return cudaErrorInvalidValue;
   const bool aligned =
       view.shape.hidden % kVectorChannels == 0 && args.pitch % kVectorBytes == 0 && aligned_16(args.input);
   const bool only_signals = (!view.staged() || view.forwards()) && (args.zero_copy || view.peers.size == 1);

@@ -44,15 +44,41 @@ int least_a_pitch(const GemmShape& shape) {
   return shape.format.fp8() ? shape.a_row().bytes() : 2 * shape.k;
 }
 
+int written_columns(const GroupedGemmArgs& args) {
+  return args.columns > 0 ? args.columns : args.shape.n;
+}
+
+bool has_c_pitch(const GroupedGemmArgs& args) {
+  if (args.c_pitch_is_unit) return args.c_rows == RowOf::pair && args.c_pitch > 0;
+  return args.c_pitch >= 2 * written_columns(args);
+}
+
+bool has_band(const GroupedGemmArgs& args) {
+  const GemmShape& shape = args.shape;
+  if (args.columns == 0) return args.first_column == 0;
+  const int left = shape.n - args.first_column;
+  return !shape.gated() && !args.casts_c && shape.n_offset == 0 && args.first_column >= 0 &&
+         args.first_column % kBandGranule == 0 && args.columns > 0 &&
+         (args.columns == left || (args.columns < left && args.columns % kBandGranule == 0));
+}
+
+// Its tiles never cross a band's end.
+GemmTactic tactic_for_bands(const GemmShape& shape, const Launch& launch) {
+  GemmShape whole_granules = shape;
+  whole_granules.n = round_up(shape.n, kBandGranule);
+  const GemmTactic tactic = choose_gemm_tactic(whole_granules, launch);
+  return kBandGranule % tactic.width != 0 || gemm_tactic_unfit(tactic, shape, launch) ? GemmTactic{} : tactic;
+}
+
 GroupedGemmArgs with_pitches(GroupedGemmArgs args) {
   if (args.a_pitch == 0) args.a_pitch = least_a_pitch(args.shape);
-  if (args.c_pitch == 0) args.c_pitch = args.casts_c ? args.shape.c_row().wide_pitch() : 2 * args.shape.n;
+  if (args.c_pitch == 0) args.c_pitch = args.casts_c ? args.shape.c_row().wide_pitch() : 2 * written_columns(args);
   return args;
 }
 
 bool is_valid(const GroupedGemmArgs& args) {
   const GemmShape& shape = args.shape;
-  return has_operands(args) && args.a_pitch >= least_a_pitch(shape) && args.c_pitch >= 2 * shape.n &&
+  return has_operands(args) && args.a_pitch >= least_a_pitch(shape) && has_c_pitch(args) && has_band(args) &&
          args.a_pitch % 2 == 0 && args.c_pitch % 2 == 0 && has_format_operands(args) &&
          (!args.casts_c ||
           (args.c_rows == RowOf::sorted && args.arriving.progress == nullptr && cast_of_c(args).valid()));
@@ -72,7 +98,11 @@ GemmTactic gemm_tactic_as_run(GemmTactic tactic, const GroupedGemmArgs& args) {
 }
 
 ExpertTactic expert_tactic_as_run(const ExpertTactic& tactic, const GroupedGemmArgs& args, const Launch& launch) {
-  if (const auto* tiled = std::get_if<GemmTactic>(&tactic)) return gemm_tactic_as_run(*tiled, args);
+  const auto* tiled = std::get_if<GemmTactic>(&tactic);
+  if (args.columns > 0 && (tiled == nullptr || kBandGranule % tiled->width != 0)) {
+    return gemm_tactic_as_run(tactic_for_bands(args.shape, launch), args);
+  }
+  if (tiled != nullptr) return gemm_tactic_as_run(*tiled, args);
   return family_of(tactic).accepts(args) ? tactic : gemm_tactic_as_run(choose_gemm_tactic(args.shape, launch), args);
 }
 

@@ -59,13 +59,22 @@ struct GroupedGemmArgs {
   // Promises that the previous kernel of the stream is a GEMM of this library that was not `chained`, and that neither
   // of the two touches what the other writes. The streaming kernel then runs beside it.
   bool beside = false;
+
+  // With `columns` above 0, only so many columns of C from `first_column` on are computed, and `c` holds just those.
+  // That needs no gate, no cast and no shape.n_offset. Both numbers are multiples of kBandGranule, unless the band ends
+  // with C. A tactic whose width does not divide kBandGranule gives way to one whose width does.
+  int first_column = 0;
+  int columns = 0;
+  // With RowOf::pair for C: c_pitch is only the unit in which a pair counts its distance from `c`, and may be shorter
+  // than a row. So the rows can lie in several allocations, such as those of other GPUs.
+  bool c_pitch_is_unit = false;
 };
 
 // Under 64 MB.
 std::size_t grouped_gemm_workspace_bytes();
 
 // The tactic that runs in place of the given one. Pointers that are not 16-byte aligned rule out wgmma and the
-// streaming kernel, and rows that arrive during the GEMM rule out the streaming kernel.
+// streaming kernel, and a band or rows that arrive during the GEMM rule out the streaming kernel.
 ExpertTactic expert_tactic_as_run(const ExpertTactic& tactic, const GroupedGemmArgs& args, const Launch& launch);
 GemmTactic gemm_tactic_as_run(GemmTactic tactic, const GroupedGemmArgs& args);
 // Whether that is the streaming kernel, which needs no workspace.

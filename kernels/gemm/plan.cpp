@@ -47,7 +47,10 @@ cudaError_t plan_gemm(const GroupedGemmArgs& args, const GemmTactic& tactic, con
   const GemmShape& shape = args.shape;
   *plan = {args, tactic};
   plan->tile_columns = shape.gated() ? tactic.width / 2 : tactic.width;
-  plan->column_tiles = ceil_div(shape.n + shape.n_offset, plan->tile_columns);
+  plan->first_column = args.first_column - shape.n_offset;
+  const int end_column = args.columns > 0 ? args.first_column + args.columns : shape.n;
+  plan->args.c = static_cast<std::uint16_t*>(args.c) - args.first_column;
+  plan->column_tiles = ceil_div(end_column - plan->first_column, plan->tile_columns);
   plan->row_bytes = shape.format.fp8() ? shape.k : 2 * shape.k;
   plan->first_byte = shape.format.four_bit() ? -2 * PackedWeights{shape}.lead() : -shape.k_offset;
   plan->even_tiles = shape.format.four_bit() && tactic.wgmma;

@@ -10,6 +10,7 @@
 namespace moebench::kernels {
 
 constexpr int kGemmTileRows = 128;
+constexpr int kBandGranule = 256;  // columns
 
 enum class WeightOrder : std::uint8_t { nk, kn };  // [experts, weight_columns, k] or [experts, k, weight_columns]
 

@@ -127,7 +127,7 @@ class StreamingFamily final : public GemmFamily {
   // Its many small blocks must not wait for other ranks.
   bool accepts(const GroupedGemmArgs& args) const override {
     return aligned_16(args.a, args.weights) && args.a_pitch % 16 == 0 && args.arriving.arrived == nullptr &&
-           !args.arriving.resume;
+           !args.arriving.resume && args.columns == 0;
   }
 
   std::optional<std::string> unfit(const ExpertTactic& any, const GemmShape& shape,

@@ -221,4 +221,23 @@ cudaError_t moe_experts(const RoutedTokens& routed, const MoeArgs& args, const L
   return error == cudaSuccess ? run_sorted(routed, args, false, nullptr, launch) : error;
 }
 
+cudaError_t moe_listed_experts(const RowLists& lists, const MoeArgs& args, const Launch& launch) {
+  if (!is_valid(args.shape) || args.weights_scale_input || args.addend != nullptr || cast_of_x({}, args).rows > 0) {
+    return cudaErrorInvalidValue;
+  }
+  GroupedGemmArgs first = first_gemm_args({}, args);
+  first.offsets = lists.offsets;
+  first.sorted_pairs = lists.rows;
+  first.top_k = 1;
+  GroupedGemmArgs second = second_gemm_args(first, args);
+  second.sorted_pairs = lists.answers;
+  second.c = lists.base;
+  second.c_rows = RowOf::pair;
+  second.c_pitch = lists.unit;
+  second.c_pitch_is_unit = true;
+  const cudaError_t error = expert_gemm(first, args.tactics.first, false, launch);
+  if (error != cudaSuccess) return error;
+  return expert_gemm(second, args.tactics.second, streams(first, args.tactics.first), launch);
+}
+
 }  // namespace moebench::kernels

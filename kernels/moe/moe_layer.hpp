@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/dispatch/layout.hpp"
 #include "kernels/gemm/grouped_gemm.hpp"
 #include "kernels/routing/route.hpp"
 
@@ -100,5 +101,10 @@ struct RoutedTokens {
 };
 // The layer after its router.
 cudaError_t moe_experts(const RoutedTokens& routed, const MoeArgs& args, const Launch& launch);
+
+// Only the two GEMMs, on at most tokens x top_k rows of `args.x` that lie in a low-latency dispatch's bins. Each
+// expert's output is stored where `lists` says, without a weight, and `args.y` is not used. With fp8 the rows must be
+// cast already.
+cudaError_t moe_listed_experts(const RowLists& lists, const MoeArgs& args, const Launch& launch);
 
 }  // namespace moebench::kernels

@@ -2,6 +2,8 @@
 // experts' rows before it adds the first, so that a single token costs one memory latency and many fill the bus.
 #include "kernels/moe/weighted_sum.hpp"
 
+#include <algorithm>
+
 #include "kernels/common/arithmetic.hpp"
 #include "kernels/common/detail/launch.cuh"
 #include "kernels/common/detail/vector.cuh"
@@ -30,7 +32,8 @@ struct ElementSum {
 
 // Lane j of each warp holds the position and the weight of the token's choice j.
 template <typename Sum, bool kAdds>
-__global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const WeightedSumArgs args, int pieces_per_row) {
+__global__ void __launch_bounds__(kSumThreads)
+    weighted_sum_kernel(const WeightedSumArgs args, int pieces_per_row, int out_pieces) {
   using Piece = typename Sum::Piece;
   const std::int64_t token = blockIdx.x / ceil_div(pieces_per_row, kSumThreads);
   const int column = blockIdx.x % ceil_div(pieces_per_row, kSumThreads) * kSumThreads + threadIdx.x;
@@ -49,7 +52,7 @@ __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const Weighte
 
   Sum sum;
   const Piece* pieces = static_cast<const Piece*>(args.rows) + min(column, pieces_per_row - 1);
-  const std::int64_t own_piece = token * pieces_per_row + min(column, pieces_per_row - 1);
+  const std::int64_t own_piece = token * out_pieces + min(column, pieces_per_row - 1);
   const Piece addend = kAdds ? __ldcg(static_cast<const Piece*>(args.addend) + own_piece) : Piece{};
   for (int first = 0; first < args.top_k; first += kRowsInFlight) {
     std::int64_t positions[kRowsInFlight];
@@ -71,25 +74,27 @@ __global__ void __launch_bounds__(kSumThreads) weighted_sum_kernel(const Weighte
 }
 
 template <typename Sum>
-cudaError_t launch_sum(const WeightedSumArgs& args, int pieces_per_row, const Launch& launch) {
+cudaError_t launch_sum(const WeightedSumArgs& args, const Launch& launch) {
+  constexpr int kPerPiece = sizeof(typename Sum::Piece) / 2;
+  const int pieces_per_row = args.hidden / kPerPiece;
   const std::int64_t blocks = args.tokens * ceil_div(pieces_per_row, kSumThreads);
   if (blocks > INT32_MAX) return cudaErrorInvalidValue;
   const Grid grid{static_cast<unsigned>(blocks), kSumThreads};
   return launch_kernel(args.addend != nullptr ? weighted_sum_kernel<Sum, true> : weighted_sum_kernel<Sum, false>, grid,
-                       launch, args, pieces_per_row);
+                       launch, args, pieces_per_row, std::max(args.out_columns, args.hidden) / kPerPiece);
 }
 
 }  // namespace
 
 cudaError_t weighted_sum(const WeightedSumArgs& args, const Launch& launch) {
   if (args.tokens < 0 || args.top_k < 1 || args.top_k > kWarpSize || args.hidden < 1) return cudaErrorInvalidValue;
+  if (args.out_columns != 0 && args.out_columns < args.hidden) return cudaErrorInvalidValue;
   if (args.tokens == 0) return cudaSuccess;
   return with_16_bit_type(args.dtype, [&](auto zero) {
     using T = decltype(zero);
-    if (args.hidden % kPerVector<T> == 0 && aligned_16(args.rows, args.out, args.addend)) {
-      return launch_sum<VectorSum<T>>(args, args.hidden / kPerVector<T>, launch);
-    }
-    return launch_sum<ElementSum<T>>(args, args.hidden, launch);
+    const bool wide =
+        (args.hidden | args.out_columns) % kPerVector<T> == 0 && aligned_16(args.rows, args.out, args.addend);
+    return wide ? launch_sum<VectorSum<T>>(args, launch) : launch_sum<ElementSum<T>>(args, launch);
   });
 }
 

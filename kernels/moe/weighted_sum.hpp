@@ -24,6 +24,7 @@ struct WeightedSumArgs {
   // Optional: [tokens, hidden], and a weight for each of its rows. With an addend, null `slots` stand for 0, 1, 2, ...
   const void* addend = nullptr;
   const float* addend_weights = nullptr;
+  int out_columns = 0;  // of the matrices that `out` and `addend` are a band of; 0 for `hidden`
 };
 
 // Adds in fp32, in the order of j, and rounds once.

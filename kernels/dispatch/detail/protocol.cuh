@@ -9,7 +9,8 @@
 //   ends only when all peers have arrived, so no packet is overwritten before it is read.
 //   A rank that forwards raises it only after it has also written the rows of other nodes.
 // - Combine pushes into the half of the return buffer that its epoch names. It ends only when all peers have sent this
-//   call, and so have ended the one before: the other half is free for the next call.
+//   call, and so have ended the one before: the other half is free for the next call. So the kernels between two
+//   combines may deliver the second one's answers there, and that call then only signals and sums.
 // - A zero-copy input is free again once all peers have entered the next dispatch.
 #pragma once
 
@@ -116,6 +117,7 @@ __device__ __forceinline__ std::byte* node_message(const Context& view, std::byt
 // Where the answer to a message that went to a peer lies.
 __device__ __forceinline__ const std::byte* answer_of_peer(const Context& view, const CombineArgs& args,
                                                            const PairRoute& route, std::uint32_t epoch) {
+  if (args.delivered) return returned_row(view, view.rank(), epoch, route.slot);
   const std::byte* here =
       static_cast<const std::byte*>(args.input) + (route.bin * args.bin_rows + route.position) * args.pitch;
   if (route.rank == view.rank()) return here;

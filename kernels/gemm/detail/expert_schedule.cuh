@@ -116,7 +116,7 @@ class ExpertSchedule {
     const int height = even ? round_up(ceil_div(rows, tiles), kPackedRowGranule) : kGemmTileRows;
     tile.first_position = of_lane(owner, position_) + place.row_tile * height;
     tile.rows = max(0, min(height, rows - place.row_tile * height));
-    tile.first_column = place.column_tile * plan_.strip * plan_.tile_columns - plan_.args.shape.n_offset;
+    tile.first_column = place.column_tile * plan_.strip * plan_.tile_columns + plan_.first_column;
     tile.shares_weights = place.shares_weights;
     return tile;
   }

@@ -80,6 +80,7 @@ struct GemmPlan {
   int strip = 1;
   bool reads_weights_once = false;      // so they need not stay in the L2
   std::int64_t expert_scale_bytes = 0;  // of 4-bit weights
+  int first_column = 0;                 // of the first tile; args.c is where column 0 would lie
 
   MOEBENCH_HOST_DEVICE GemmWorkspace* workspace() const { return static_cast<GemmWorkspace*>(args.workspace); }
 };

@@ -101,7 +101,7 @@ class GemmTest : public testing::Test {
     for (const ExpertTactic& tactic : tactics) {
       if (expert_tactic_unfit(tactic, args.shape, launch)) continue;
       cudaMemset(args.c, 0xff, c_bytes());
-      ASSERT_EQ(expert_gemm(args, tactic, false, launch), cudaSuccess) << tactic_name(tactic);
+      ASSERT_EQ(multiply(tactic), cudaSuccess) << tactic_name(tactic);
       ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess) << tactic_name(tactic);
       const std::vector<int> wrong = wrong_rows(expected);
       EXPECT_TRUE(wrong.empty()) << tactic_name(tactic) << ", n " << args.shape.n << ", k " << args.shape.k << ": "
@@ -158,12 +158,27 @@ class GemmTest : public testing::Test {
 
   Launch launch;
   GroupedGemmArgs args;
+  int band = 0;  // if set, each launch computes only so many columns
   Operand a;
   Operand weights;
   std::vector<std::int32_t> offsets;
   std::vector<std::int32_t> pairs;
 
  private:
+  cudaError_t multiply(const ExpertTactic& tactic) const {
+    if (band == 0) return expert_gemm(args, tactic, false, launch);
+    GroupedGemmArgs part = args;
+    part.c_pitch = static_cast<int>(c_pitch());
+    cudaError_t error = cudaSuccess;
+    for (int first = 0; first < args.shape.n && error == cudaSuccess; first += band) {
+      part.first_column = first;
+      part.columns = std::min(band, args.shape.n - first);
+      part.c = static_cast<std::uint16_t*>(args.c) + first;
+      error = expert_gemm(part, tactic, false, launch);
+    }
+    return error;
+  }
+
   std::size_t c_pitch() const { return args.casts_c ? args.shape.c_row().wide_pitch() : 2 * args.shape.n; }
   std::size_t c_bytes() const { return args.shape.rows * c_pitch(); }
   int row_of(RowOf kind, int position) const {
