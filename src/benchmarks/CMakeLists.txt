@@ -1,6 +1,7 @@
 moebench_add_folders()
 moebench_module(benchmarks
   moebench_ag_gemm
+  moebench_gemm_rs
   moebench_collectives
   moebench_gather_scatter
   moebench_shuffling

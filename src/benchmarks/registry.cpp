@@ -5,6 +5,7 @@
 #include "benchmarks/dispatch_combine/benchmark.hpp"
 #include "benchmarks/fused_moe/benchmark.hpp"
 #include "benchmarks/gather_scatter/benchmark.hpp"
+#include "benchmarks/gemm_rs/benchmark.hpp"
 #include "benchmarks/links/benchmark.hpp"
 #include "benchmarks/load_balance/benchmark.hpp"
 #include "benchmarks/shuffling/benchmark.hpp"
@@ -14,6 +15,7 @@ namespace moebench {
 const std::vector<Benchmark>& benchmarks() {
   static const std::vector<Benchmark> list{
       ag_gemm::benchmark(),
+      gemm_rs::benchmark(),
       dispatch_combine::benchmark(),
       collectives::allreduce_benchmark(),
       collectives::reduce_scatter_benchmark(),

@@ -149,6 +149,18 @@ void CpuExchange::unpack() {
   }
 }
 
+void CpuExchange::list_rows(const RowLists& lists) {
+  const Received in = received();
+  std::int32_t position = 0;
+  for (int bin = 0; bin < in.bins; ++bin) {
+    lists.offsets[bin] = position;
+    for (std::int32_t i = 0; i < in.counts[bin]; ++i, ++position) {
+      lists.rows[position] = lists.answers[position] = static_cast<std::int32_t>(bin * shape().bin_rows() + i);
+    }
+  }
+  lists.offsets[in.bins] = position;
+}
+
 // Rows return in the order in which they came, so each lands at the place that it had in the outbox.
 void CpuExchange::send_back(const CombineArgs& args) {
   const std::int64_t bytes = std::int64_t{2} * shape().hidden;

@@ -14,6 +14,7 @@ class CpuExchange final : public Exchange {
   // With bad tokens or ids it leaves them out, so that all ranks finish, and then throws a RunError.
   void dispatch(const DispatchArgs& args, ExchangePhase phase) override;
   void combine(const CombineArgs& args, ExchangePhase phase) override;
+  void list_rows(const RowLists& lists) override;
   std::byte* buffer() const override { return buffer_.get(); }
 
  private:

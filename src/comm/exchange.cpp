@@ -39,6 +39,10 @@ Received Exchange::received() const {
   return view;
 }
 
+void Exchange::poison_returned_rows(Device& device) const {
+  device.set_bytes(buffer() + layout_.slots, kPoisonByte, layout_.rows - layout_.slots);
+}
+
 std::optional<std::string> exchange_peers_missing([[maybe_unused]] Device& device) {
 #if MOEBENCH_HAS_CUDA
   if (device.is_gpu()) {

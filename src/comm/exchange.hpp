@@ -18,6 +18,7 @@ using kernels::DispatchArgs;
 using kernels::ExchangeMode;
 using kernels::ExchangePhase;
 using kernels::ExchangeShape;
+using kernels::RowLists;
 
 // The CPU ignores all but spare_bytes and sent_bytes, and uses MPI.
 struct ExchangeOptions {
@@ -51,6 +52,10 @@ class Exchange {
   // Low-latency mode: y[t] = sum over j of weights[t, j] x the row of (t, ids[t, j]).
   // Throughput mode: y[t] = the sum of the rows that t's ranks return.
   virtual void combine(const CombineArgs& args, ExchangePhase phase) = 0;
+  // Low-latency mode. Fills the lists' arrays from the latest dispatch.
+  virtual void list_rows(const RowLists& lists) = 0;
+  // Makes the lists deliver, if that is possible on all ranks.
+  virtual void try_to_deliver(RowLists& /*lists*/) {}
   // Whether a dispatch waits for the device mid-way, and so cannot be captured in a graph.
   virtual bool needs_host() const { return false; }
   // Whether a token travels once to each other node, and its answers from there are added and rounded before they
@@ -64,6 +69,7 @@ class Exchange {
   // The shape as dispatch sees it, with the rows of ExchangeOptions::sent_bytes.
   const ExchangeShape& sent_shape() const { return sent_shape_; }
   Received received() const;
+  void poison_returned_rows(Device& device) const;
   std::byte* spare() const { return buffer() + layout_.bytes; }
   std::int64_t buffer_bytes() const { return layout_.bytes; }
 

@@ -185,6 +185,12 @@ Cost layer_cost(const Layer& layer, const Work& work) {
   return cost;
 }
 
+Cost second_half_cost(const Layer& layer, const Work& work, double rows) {
+  Cost cost = weight_cost(layer, Stage::gemm2, work);
+  cost.hbm_bytes += work.pairs * (2 * kWordBytes + operand_bytes(layer, work.columns)) + rows * row_bytes(layer);
+  return cost;
+}
+
 double weight_bytes(const Layer& layer, const Work& work) {
   return all_weight_cost(layer, work).hbm_bytes;
 }

@@ -50,6 +50,9 @@ Cost stage_cost(const Layer& layer, Stage stage, const Work& work);
 // A whole block reads x and writes y for its own tokens, and reads no logits.
 Cost layer_cost(const Layer& layer, const Work& work);
 
+// The second GEMM and the weighted sum, down to so many rows of y. The experts' rows need not touch HBM.
+Cost second_half_cost(const Layer& layer, const Work& work, double rows);
+
 // The weights that it reads.
 double weight_bytes(const Layer& layer, const Work& work);
 

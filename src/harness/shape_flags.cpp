@@ -31,6 +31,19 @@ Routing routing_from(const Arguments& arguments) {
   return parse_routing(arguments.text("--routing").value_or("uniform"));
 }
 
+Flag shard_of_flag() {
+  return {"--shard-of", "W", "One rank's share of a W-way job on this whole GPU, without the other ranks"};
+}
+
+std::optional<int> shard_of_from(const Request& request, int most) {
+  const std::optional<std::int64_t> shards = request.arguments.size("--shard-of", 1, most);
+  if (!shards) return std::nullopt;
+  if (request.ranks() > 1) {
+    throw InputError("--shard-of gives one rank's share on a whole GPU, so it needs one rank, not {}", request.ranks());
+  }
+  return static_cast<int>(*shards);
+}
+
 Fields layer_params(const Layer& layer, const Fields& rest) {
   Fields params;
   if (!layer.name.empty()) params.emplace_back("model", layer.name);

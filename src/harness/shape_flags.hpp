@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ bool has_shape(const Arguments& arguments);
 std::vector<std::int64_t> tokens_from(const Arguments& arguments, std::vector<std::int64_t> fallback,
                                       std::int64_t least = 1);
 Routing routing_from(const Arguments& arguments);
+
+Flag shard_of_flag();
+// Throws an InputError where there are several ranks.
+std::optional<int> shard_of_from(const Request& request, int most = 4096);
 
 // {"model": name} for a layer that has a name, then `rest`.
 Fields layer_params(const Layer& layer, const Fields& rest);

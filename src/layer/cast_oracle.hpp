@@ -5,6 +5,7 @@
 
 #include "layer/operand_cast.hpp"
 #include "layer/pool_product.hpp"
+#include "oracle/row_scan.hpp"
 
 namespace moebench {
 
@@ -59,6 +60,20 @@ MOEBENCH_HOST_DEVICE void cast_as_noise(const OperandCast& cast, double weight, 
     const double worst = fmax(fabs(own.value) * unit_roundoff(DType::fp8), spacing(DType::fp8, 0) / 2 * scale);
     own.variance += weight * worst * worst;
   }
+}
+
+// Where the largest magnitude is in doubt, either of two powers of two may be right; `found` picks the nearer.
+MOEBENCH_HOST_DEVICE inline Expected expected_scale(const OperandCast& cast, const Expected& magnitude, double found) {
+  const double least = cast.scale(magnitude.value - magnitude.tolerance);
+  const double most = cast.scale(magnitude.value + magnitude.tolerance);
+  if (cast.ue8m0) return {fmin(most, fmax(least, power_of_two(exponent_in(DType::fp32, found)))), 0};
+  return {(least + most) / 2, (most - least) / 2};
+}
+
+MOEBENCH_HOST_DEVICE inline Expected after_cast(const Expected& before, double scale) {
+  const double value = OperandCast::saturated(before.value, kFp8Max * scale);
+  const double step = spacing(DType::fp8, fmin((fabs(value) + before.tolerance) / scale, kFp8Max)) * scale;
+  return {value, before.tolerance + step / 2};
 }
 
 }  // namespace moebench

@@ -1,5 +1,6 @@
 // The layer on the CPU.
 #include <algorithm>
+#include <cstring>
 
 #include "layer/backend.hpp"
 #include "layer/block.hpp"
@@ -32,29 +33,21 @@ class CpuExperts final : public LocalExperts {
     std::vector<std::int32_t> positions(pairs);
     const cpu::Groups groups{share_.experts, layer.top_k, offsets.data(), sorted_pairs.data(), positions.data()};
     cpu::sort(routed.ids, rows, groups);
-    cpu::Gemm first = cpu::layer_gemm(workload_, Stage::gemm1, share_, first_pass_rows_);
-    std::vector<std::uint16_t> middle(pairs * first.output_cast.pitch() / 2);
-    std::vector<std::uint16_t> outputs(std::max(pairs * layer.hidden, rows * first.input_pitch / 2));
-    first.input = operands.x;
-    if (operands.cast_pitch != 0) {
-      first.input_pitch = operands.cast_pitch;
-    } else if (first.input_cast.active()) {
-      cpu::cast_rows(workload_.dtype, first.input_cast, rows, operands.x, static_cast<int>(2 * layer.hidden),
-                     outputs.data(), first.input_pitch);
-      first.input = outputs.data();
-    }
-    first.weights = operands.first;
-    first.output = middle.data();
-    first.input_scales = workload_.scales_input() ? routed.weights : nullptr;
-    cpu::multiply(first, groups);
-    cpu::Gemm second = cpu::layer_gemm(workload_, Stage::gemm2, share_, second_pass_rows_);
-    second.input = middle.data();
-    second.weights = operands.second;
-    second.output = outputs.data();
-    cpu::multiply(second, groups);
+    const std::vector<std::uint16_t> outputs =
+        multiply(groups, rows, operands, workload_.scales_input() ? routed.weights : nullptr);
     cpu::add_rows({workload_.dtype, outputs.data(), positions.data(),
                    workload_.scales_input() ? nullptr : routed.weights, operands.y, rows, layer.top_k, layer.hidden,
                    operands.addend, operands.addend_weights});
+  }
+
+  void enqueue_listed(const kernels::RowLists& lists, const ExpertOperands& operands) override {
+    const std::int64_t hidden = workload_.layer.hidden;
+    const std::vector<std::uint16_t> outputs =
+        multiply({share_.experts, 1, lists.offsets, lists.rows}, 0, operands, nullptr);
+    for (std::int64_t position = 0; position < lists.offsets[share_.experts]; ++position) {
+      std::memcpy(lists.base + std::int64_t{lists.answers[position]} * lists.unit, &outputs[position * hidden],
+                  2 * hidden);
+    }
   }
 
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override {
@@ -69,6 +62,34 @@ class CpuExperts final : public LocalExperts {
   }
 
  private:
+  // Both GEMMs, to a row for each position. With fp8 it casts the first `rows` of x, unless they are cast.
+  std::vector<std::uint16_t> multiply(const cpu::Groups& groups, std::int64_t rows, const ExpertOperands& operands,
+                                      const float* input_scales) const {
+    const std::int64_t hidden = workload_.layer.hidden;
+    const std::int64_t pairs = groups.offsets[groups.experts];
+    cpu::Gemm first = cpu::layer_gemm(workload_, Stage::gemm1, share_, first_pass_rows_);
+    std::vector<std::uint16_t> middle(pairs * first.output_cast.pitch() / 2);
+    std::vector<std::uint16_t> outputs(std::max(pairs * hidden, rows * first.input_pitch / 2));
+    first.input = operands.x;
+    if (operands.cast_pitch != 0) {
+      first.input_pitch = operands.cast_pitch;
+    } else if (first.input_cast.active()) {
+      cpu::cast_rows(workload_.dtype, first.input_cast, rows, operands.x, static_cast<int>(2 * hidden), outputs.data(),
+                     first.input_pitch);
+      first.input = outputs.data();
+    }
+    first.weights = operands.first;
+    first.output = middle.data();
+    first.input_scales = input_scales;
+    cpu::multiply(first, groups);
+    cpu::Gemm second = cpu::layer_gemm(workload_, Stage::gemm2, share_, second_pass_rows_);
+    second.input = middle.data();
+    second.weights = operands.second;
+    second.output = outputs.data();
+    cpu::multiply(second, groups);
+    return outputs;
+  }
+
   LayerWorkload workload_;
   Share share_;
   std::int64_t first_pass_rows_;

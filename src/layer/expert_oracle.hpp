@@ -28,6 +28,7 @@ struct Roundings {
   int partial_sums = 1;      // results that are rounded and then added across ranks
   bool skips_casts = false;  // for the values that unquantised activations would give
   bool own_casts = false;    // even values that it has exactly may round either way in a cast
+  int between_parts = 0;     // sums of several ranks' parts that are rounded, for RowOracle::Of::summed_parts
 
   // The square of the worst error of storing a value.
   MOEBENCH_HOST_DEVICE double of_storing(double value) const { return square(spacing(type, value) / 2); }

@@ -25,8 +25,8 @@ int bytes_cast_ahead(const LayerWorkload& workload) {
 
 }  // namespace
 
-ExchangeShape exchange_shape(const LayerWorkload& workload) {
-  return {.mode = ExchangeMode::throughput,
+ExchangeShape exchange_shape(const LayerWorkload& workload, ExchangeMode mode) {
+  return {.mode = mode,
           .type = workload.dtype,
           .fp8 = dispatch_casts(workload),
           .hidden = static_cast<int>(workload.layer.hidden),
@@ -36,22 +36,77 @@ ExchangeShape exchange_shape(const LayerWorkload& workload) {
           .ranks = workload.parts};
 }
 
+std::string mode_name(ExchangeMode mode) {
+  return mode == ExchangeMode::low_latency ? "low-latency" : "throughput";
+}
+
+std::optional<std::string> low_latency_unfit(const LayerWorkload& workload, int nodes) {
+  if (nodes > 1) return "the layer's low-latency mode needs all ranks in one node";
+  if (workload.scales_input()) return "low-latency dispatch does not carry the weights that scale this model's inputs";
+  if (cast_of_tokens(workload).active() && !dispatch_casts(workload) && bytes_cast_ahead(workload) == 0) {
+    return "the rows are too short to travel in fp8, as the layer's low-latency mode needs";
+  }
+  if (!kernels::exchange_shape_valid(exchange_shape(workload, ExchangeMode::low_latency))) {
+    return "there are too many tokens for low-latency mode";
+  }
+  return std::nullopt;
+}
+
+std::vector<ExchangeMode> exchange_modes(const LayerWorkload& workload, int nodes) {
+  constexpr double kMostBinBytes = 64 << 20;  // each bin has room for all tokens
+  if (workload.forced_mode) return {*workload.forced_mode};
+  if (workload.parts == 1 || low_latency_unfit(workload, nodes) ||
+      exchange_memory_bytes(exchange_shape(workload, ExchangeMode::low_latency), workload.parts) > kMostBinBytes) {
+    return {ExchangeMode::throughput};
+  }
+  return {ExchangeMode::throughput, ExchangeMode::low_latency};
+}
+
 double communication_bytes(const LayerWorkload& workload, int peers) {
   if (!workload.communicates()) return 0;
   if (workload.parallel == Parallel::ep) {
-    return exchange_memory_bytes(exchange_shape(workload), peers) +
-           static_cast<double>(workload.own_tokens(0) * bytes_cast_ahead(workload));
+    double bytes = 0;
+    for (const ExchangeMode mode : exchange_modes(workload, ceil_div(workload.parts, peers))) {
+      bytes += exchange_memory_bytes(exchange_shape(workload, mode), peers) +
+               static_cast<double>(workload.own_tokens(0) * bytes_cast_ahead(workload));
+    }
+    return bytes;
   }
   return 6 * static_cast<double>(reduced_elements(workload));  // three copies of the output
 }
 
 // Padded messages keep the counts off the host, so that the layer stays one graph across nodes too.
-ExpertParallel::ExpertParallel(Device& device, const LayerWorkload& workload, bool peer_memory)
-    : exchange_(make_exchange(device, exchange_shape(workload),
+ExpertParallel::ExpertParallel(Device& device, const LayerWorkload& workload, bool peer_memory, ExchangeMode mode)
+    : device_(&device),
+      exchange_(make_exchange(device, exchange_shape(workload, mode),
                               {.peer_memory = peer_memory, .padded = true, .sent_bytes = bytes_cast_ahead(workload)})) {
+  if (mode == ExchangeMode::low_latency) make_lists();
   if (bytes_cast_ahead(workload) == 0) return;
   caster_ = layer_backend(device.is_gpu()).caster(device, workload.dtype, cast_of_tokens(workload));
   cast_rows_ = Tensor(device, DType::fp8, workload.own_tokens(0), bytes_cast_ahead(workload));
+}
+
+void ExpertParallel::make_lists() {
+  const ExchangeShape& shape = exchange_->shape();
+  lists_.base = exchange_->received().rows;
+  lists_.unit = 2 * shape.hidden;
+  exchange_->try_to_deliver(lists_);
+  const std::int64_t positions = shape.ranks * shape.segment_rows();
+  list_memory_ = Tensor(*device_, DType::int32, 1, 2 * positions + shape.rank_bins() + 1);
+  lists_.rows = list_memory_.data<std::int32_t>();
+  lists_.answers = lists_.rows + positions;
+  lists_.offsets = lists_.answers + positions;
+}
+
+Fields ExpertParallel::details() const {
+  Fields fields{{"mode", mode_name(mode())}};
+  if (mode() == ExchangeMode::low_latency) fields.emplace_back("answers_delivered", lists_.delivers);
+  return fields;
+}
+
+void ExpertParallel::poison() {
+  list_memory_.poison();
+  if (lists_.delivers) exchange_->poison_returned_rows(*device_);
 }
 
 void ExpertParallel::enqueue(const DispatchArgs& own, LocalExperts& experts, const WeightPointers& first,
@@ -68,14 +123,22 @@ void ExpertParallel::enqueue(const DispatchArgs& own, LocalExperts& experts, con
     meanwhile();
   }
   exchange_->dispatch(sent, meanwhile ? ExchangePhase::receive : ExchangePhase::whole);
-  experts.enqueue({received.ids, received.weights, received.counts},
-                  {received.rows, first, second, received.rows, caster_ || exchange_->shape().fp8 ? pitch : 0});
+  const ExpertOperands operands{received.rows, first, second, received.rows,
+                                caster_ || exchange_->shape().fp8 ? pitch : 0};
+  if (mode() == ExchangeMode::low_latency) {
+    exchange_->list_rows(lists_);
+    experts.enqueue_listed(lists_, operands);
+  } else {
+    experts.enqueue({received.ids, received.weights, received.counts}, operands);
+  }
   exchange_->combine({.input = received.rows,
                       .bin_rows = exchange_->shape().bin_rows(),
                       .pitch = std::int64_t{2} * exchange_->shape().hidden,
                       .zero_copy = true,
+                      .weights = own.weights,
                       .y = y,
-                      .tokens = own.tokens},
+                      .tokens = own.tokens,
+                      .delivered = lists_.delivers},
                      ExchangePhase::whole);
 }
 

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <stdexcept>
 
+#include "kernels/dispatch/layout.hpp"
 #include "layer/weight_pointers.hpp"
 #include "layer/workload.hpp"
 #include "results/record.hpp"
@@ -56,6 +58,10 @@ class LocalExperts {
   virtual void enqueue(const RoutedRows& routed, const ExpertOperands& operands) = 0;
   // Runs the router first.
   virtual void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) = 0;
+  // On the rows of a low-latency dispatch, which are `operands.x`; see kernels::moe_listed_experts. Baselines lack it.
+  virtual void enqueue_listed(const kernels::RowLists& /*lists*/, const ExpertOperands& /*operands*/) {
+    throw std::logic_error("these experts cannot read a dispatch's bins");
+  }
   // Poisons what passes between the stages, so that no call can live on an earlier one's results.
   virtual void poison() {}
   virtual Fields details() const = 0;

@@ -24,17 +24,6 @@ std::vector<float> transposed_pool(const PooledWeights& weights) {
   return pool;
 }
 
-Verdict describe(const std::string& name, DType type, std::int64_t row, const RowVerdict& verdict) {
-  if (verdict.wrong_column < 0) return {{}, {}, verdict.max_error};
-  const bool overflow = type == DType::fp16 && !std::isfinite(verdict.found);
-  return {
-      fmt::format("{}{}[{}, {}] is {:.6g}, expected {:.6g} within {:.3g}{}", verdict.wrong_scale ? "the scale of " : "",
-                  name, row, verdict.wrong_column, verdict.found, verdict.expected.value, verdict.expected.tolerance,
-                  overflow ? "; if a value on the way overflowed fp16, try --dtype bf16" : ""),
-      {row, verdict.wrong_column},
-      verdict.max_error};
-}
-
 // Without its pools.
 ExpertOracle expert_oracle(const LayerWorkload& workload, const Share& share) {
   return {.activation = workload.layer.activation,
@@ -49,6 +38,17 @@ ExpertOracle expert_oracle(const LayerWorkload& workload, const Share& share) {
 
 }  // namespace
 
+Verdict describe_row(const std::string& name, DType type, std::int64_t row, const RowVerdict& verdict) {
+  if (verdict.wrong_column < 0) return {{}, {}, verdict.max_error};
+  const bool overflow = type == DType::fp16 && !std::isfinite(verdict.found);
+  return {
+      fmt::format("{}{}[{}, {}] is {:.6g}, expected {:.6g} within {:.3g}{}", verdict.wrong_scale ? "the scale of " : "",
+                  name, row, verdict.wrong_column, verdict.found, verdict.expected.value, verdict.expected.tolerance,
+                  overflow ? "; if a value on the way overflowed fp16, try --dtype bf16" : ""),
+      {row, verdict.wrong_column},
+      verdict.max_error};
+}
+
 RowChecker::RowChecker(Device& device, const LayerWorkload& workload, RowOracle::Of of, const Share& share,
                        int partial_sums)
     : device_(&device), random_(workload.seed) {
@@ -56,8 +56,9 @@ RowChecker::RowChecker(Device& device, const LayerWorkload& workload, RowOracle:
   oracle_.roundings.partial_sums = partial_sums;
   oracle_.routed = expert_oracle(workload, share);
   if (share.columns == 0) return;
-  oracle_.terms_per_row = of == RowOracle::Of::layer ? static_cast<int>(workload.layer.top_k) : 1;
-  if (of != RowOracle::Of::second_gemm) make_pool(oracle_.routed.first);
+  const bool summed = of == RowOracle::Of::summed_parts;
+  oracle_.terms_per_row = of == RowOracle::Of::layer || summed ? static_cast<int>(workload.layer.top_k) : 1;
+  if (of != RowOracle::Of::second_gemm && !summed) make_pool(oracle_.routed.first);
   if (of != RowOracle::Of::first_gemm) make_pool(oracle_.routed.second);
 }
 
@@ -116,6 +117,11 @@ void RowChecker::expect(const Source& input, std::vector<ExpertTerm> terms, std:
   edges_ = std::move(edges);
 }
 
+void RowChecker::expect(std::vector<SummedPart> parts, std::vector<ExpertTerm> terms) {
+  parts_ = std::move(parts);
+  expect(parts_.front().input, std::move(terms));
+}
+
 Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansion expansion) {
   if (rows() == 0) return {};
   for (ExpertOracle* experts : {&oracle_.routed, &oracle_.shared}) {
@@ -128,7 +134,7 @@ Verdict RowChecker::check(const std::string& name, const Matrix& output, Expansi
 #if MOEBENCH_HAS_CUDA
   if (device_->is_gpu()) {
     const BlockVerdict whole = GpuOracle(*device_, host_oracle(), rows()).check(output);
-    verdict = describe(name, oracle_.input.type, whole.row, whole.verdict);
+    verdict = describe_row(name, oracle_.input.type, whole.row, whole.verdict);
   }
 #endif
   const std::vector<std::int64_t> sample = host_rows();
@@ -152,7 +158,8 @@ RowChecker RowChecker::allowing(const ExtraRoundings& extra) const {
 
 std::vector<std::int64_t> RowChecker::host_rows() {
   constexpr std::int64_t kMultiplications = 4'000'000;
-  const std::int64_t per_row = (oracle_.routed.hidden() + oracle_.routed.columns) * kPoolRows * oracle_.terms_per_row;
+  const std::int64_t per_row = (oracle_.routed.hidden() + oracle_.routed.columns) * kPoolRows * oracle_.terms_per_row *
+                               std::max<std::int64_t>(std::ssize(parts_), 1);
   const std::int64_t affordable = std::clamp<std::int64_t>(kMultiplications / per_row, 3, 256);
   if (!device_->is_gpu() || rows() <= affordable) {
     std::vector<std::int64_t> all(rows());
@@ -175,8 +182,8 @@ std::vector<std::uint16_t> RowChecker::download_row(const Matrix& output, std::i
 Verdict RowChecker::check_on_host(const std::string& name, const Matrix& output, std::int64_t row) const {
   const RowOracle oracle = host_oracle();
   std::vector<Noisy> scratch(oracle.scratch_size());
-  return describe(name, oracle_.input.type, row,
-                  oracle.check<HostTeam>(row, download_row(output, row).data(), scratch.data()));
+  return describe_row(name, oracle_.input.type, row,
+                      oracle.check<HostTeam>(row, download_row(output, row).data(), scratch.data()));
 }
 
 double RowChecker::quantization_error(const Matrix& output, const std::vector<std::int64_t>& sample) const {
@@ -213,6 +220,8 @@ std::vector<float> RowChecker::expected_values() const {
 RowOracle RowChecker::host_oracle() const {
   RowOracle oracle = oracle_;
   oracle.terms = terms_.data();
+  oracle.parts = parts_.empty() ? nullptr : parts_.data();
+  oracle.part_count = static_cast<int>(parts_.size());
   return oracle;
 }
 

@@ -25,6 +25,9 @@ struct ExtraRoundings {
   bool skips_casts = false;
 };
 
+// `name` is the output's.
+Verdict describe_row(const std::string& name, DType type, std::int64_t row, const RowVerdict& verdict);
+
 class RowChecker {
  public:
   // Outputs are computed from the columns of `share`, in `partial_sums` parts.
@@ -44,6 +47,9 @@ class RowChecker {
   // `terms` holds top_k entries for each row of a layer and one for each row of a GEMM. The host checks the rows at
   // `edges` before a random sample.
   void expect(const Source& input, std::vector<ExpertTerm> terms, std::vector<std::int64_t> edges = {});
+  // For Of::summed_parts, in place of the input. A term's input row is that of each part, and its expert is never -1.
+  void expect(std::vector<SummedPart> parts, std::vector<ExpertTerm> terms);
+  void allow_roundings_between_parts(int count) { oracle_.roundings.between_parts = count; }
 
   // Checks every row on the device; of a GPU's output the host checks as many as it can in a few milliseconds. Those
   // rows also give the Verdict's quantization_error.
@@ -66,6 +72,7 @@ class RowChecker {
   RowOracle oracle_;
   std::vector<std::shared_ptr<const std::vector<float>>> pools_;  // that the oracle points into
   std::vector<ExpertTerm> terms_;
+  std::vector<SummedPart> parts_;
   std::vector<std::int64_t> edges_;
   Random random_;
   bool rounds_all_weights_ = false;

@@ -21,10 +21,18 @@ struct RowVerdict {
   bool wrong_scale = false;  // `found` and `expected` are of that column's fp8 scale
 };
 
+// One rank's columns of the intermediate width, and its own rows of them.
+struct SummedPart {
+  Source input;
+  std::int64_t first_column = 0;
+  OperandCast cast;  // which also has the number of columns
+};
+
 struct RowOracle {
   // A plain GEMM is the first one without an activation, and has no second weights. A layer is those of these that it
   // has, in this order: `down`, the routed experts, the norm, `up`, and then the shared experts' rows added.
-  enum class Of : std::uint8_t { first_gemm, second_gemm, layer, plain_gemm };
+  // `summed_parts` is the second GEMM and the weighted sum of each of `parts`, added up.
+  enum class Of : std::uint8_t { first_gemm, second_gemm, layer, plain_gemm, summed_parts };
 
   Of of = Of::layer;
   Source input;  // rows of input_width()
@@ -38,6 +46,8 @@ struct RowOracle {
   // In the memory of whoever evaluates. A row's last term is that of the shared experts, if there are any.
   const ExpertTerm* terms = nullptr;
   int terms_per_row = 1;
+  const SummedPart* parts = nullptr;  // in that memory too
+  int part_count = 0;
 
   template <typename Visit>
   void for_each_matrix(Visit&& visit) {
@@ -74,7 +84,8 @@ struct RowOracle {
       Expected expected = with_tolerance(exact[column]);
       if (output_is_cast()) {
         const double scale = routed.middle_cast.stored_scale(found, column);
-        const Expected right = expected_scale(largest[routed.middle_cast.row.scale_of(column)], scale);
+        const Expected right =
+            expected_scale(routed.middle_cast, with_tolerance(largest[routed.middle_cast.row.scale_of(column)]), scale);
         if (!(fabs(scale - right.value) <= right.tolerance)) return {column, scale, right, verdict.max_error, true};
         expected = after_cast(expected, scale);
       }
@@ -104,21 +115,6 @@ struct RowOracle {
     return {exact.value, noise + spacing(input.type, fabs(exact.value) + noise) / 2};
   }
 
-  // Where the largest magnitude is in doubt, either of two powers of two may be right; `found` picks the nearer.
-  MOEBENCH_HOST_DEVICE Expected expected_scale(const Noisy& largest, double found) const {
-    const Expected magnitude = with_tolerance(largest);
-    const double least = routed.middle_cast.scale(magnitude.value - magnitude.tolerance);
-    const double most = routed.middle_cast.scale(magnitude.value + magnitude.tolerance);
-    if (routed.middle_cast.ue8m0) return {fmin(most, fmax(least, power_of_two(exponent_in(DType::fp32, found)))), 0};
-    return {(least + most) / 2, (most - least) / 2};
-  }
-
-  MOEBENCH_HOST_DEVICE static Expected after_cast(const Expected& before, double scale) {
-    const double value = OperandCast::saturated(before.value, kFp8Max * scale);
-    const double step = spacing(DType::fp8, fmin((fabs(value) + before.tolerance) / scale, kFp8Max)) * scale;
-    return {value, before.tolerance + step / 2};
-  }
-
   MOEBENCH_HOST_DEVICE static std::int64_t larger(std::int64_t a, std::int64_t b) { return a > b ? a : b; }
   MOEBENCH_HOST_DEVICE std::int64_t widest_row() const {
     return larger(routed.hidden(), larger(down.weights.depth, up.weights.rows));
@@ -133,6 +129,10 @@ struct RowOracle {
     const OracleScratch scratch{memory, middle, middle + widest_middle(), middle + widest_middle() + kScaledPoolSums};
     const ExpertTerm& term = *row_terms;
     Team::barrier();
+    if (of == Of::summed_parts) {
+      sum_parts<Team>(row_terms, scratch, token, values);
+      return values;
+    }
     read_input<Team>(term.input_row, of == Of::second_gemm ? middle : values);
     if (of == Of::layer) {
       evaluate_layer<Team>(row_terms, scratch, token, values);
@@ -193,6 +193,35 @@ struct RowOracle {
     read_input<Team>(row_terms->input_row, token);
     shared.take_token<Team>(roundings, true, token, scratch);
     shared.add_expert<Team>(roundings, row_terms[routed_terms], scratch, values);
+  }
+
+  // A part stores each expert's row and then their sum. A sum of several parts is as large as all of them together, or
+  // as the root of their squares where they cancel.
+  template <typename Team>
+  MOEBENCH_HOST_DEVICE void sum_parts(const ExpertTerm* row_terms, const OracleScratch& scratch, Noisy* own,
+                                      Noisy* values) const {
+    const std::int64_t width = routed.hidden();
+    clear<Team>(width, values);
+    for (const SummedPart* part = parts; part != parts + part_count; ++part) {
+      ExpertOracle experts = routed;
+      experts.first_column = part->first_column;
+      experts.columns = part->cast.row.columns;
+      clear<Team>(width, own);
+      for (const ExpertTerm* term = row_terms; term != row_terms + terms_per_row; ++term) {
+        for (std::int64_t column = Team::member(); column < experts.columns; column += Team::size()) {
+          scratch.middle[column] = {part->input.at(term->input_row * experts.columns + column)};
+        }
+        ExpertOracle::take_operand<Team>(roundings, part->cast, experts.columns, true, scratch.middle, scratch.largest);
+        experts.add_second<Team>(roundings, *term, true, scratch, own);
+      }
+      for (std::int64_t column = Team::member(); column < width; column += Team::size()) {
+        values[column].add(1, own[column]);
+        values[column].variance += (1 + roundings.between_parts) * roundings.of_storing(own[column].value) / 3;
+      }
+    }
+    for (std::int64_t column = Team::member(); column < width; column += Team::size()) {
+      values[column].variance += roundings.between_parts * roundings.of_storing(values[column].value) / 3;
+    }
   }
 
   template <typename Team>

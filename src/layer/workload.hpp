@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "cost/layer.hpp"
 #include "kernels/common/arithmetic.hpp"
+#include "kernels/dispatch/layout.hpp"
 #include "model/routing.hpp"
 
 namespace moebench {
@@ -45,6 +47,8 @@ struct LayerWorkload {
   int parts = 1;
   bool shard = false;  // one process does one part, without communication
   int shard_part = 0;  // whose experts it has; it routes as many tokens as the first part
+
+  std::optional<kernels::ExchangeMode> forced_mode = {};  // of expert parallelism
 
   bool communicates() const { return parallel != Parallel::none && !shard; }
   bool scales_input() const { return layer.router.kind == RouterKind::input_sigmoid; }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "benchmarks/ag_gemm/overlap.hpp"
 #include "cost/ag_gemm.hpp"
 #include "support/text.hpp"
 #include "tests/testing/ranks.hpp"
@@ -30,7 +31,7 @@ test::Variants all_variants(const Record& record) {
   } else {
     names.insert(names.end(), {"cublaslt", "dense-cublaslt"});
   }
-  if (record.ranks > 1) names.emplace_back("all-gather");
+  if (record.ranks > 1 || test::param(record, "link") == "host") names.emplace_back("all-gather");
   if (!test::param(record, "quant").empty()) return names;
 #if MOEBENCH_HAS_CUDA
   if (GroupedBatchedGemms::available()) names.emplace_back("cublas-grouped");
@@ -128,6 +129,31 @@ TEST(AgGemm, FewRowsStreamUnlessShardsArriveDuringTheGemm) {
   }
 }
 
+TEST(AgGemm, ShardsArriveOverTheHostsLink) {
+  if (test::world().size() > 1) GTEST_SKIP() << "needs one rank";
+  const std::string flags = "--op ag_gemm --hidden 272 --columns 192 --experts 3 --top-k 2 --shard-of 4 --link host";
+  if (!test::device().is_gpu()) {
+    EXPECT_EQ(test::run(benchmark(), flags).front().reason, "--link host needs a GPU");
+    return;
+  }
+  const std::vector<Record> records = test::run(benchmark(), flags + " --tokens 3,1101 --quant none,fp8-block");
+  test::expect_verified(records, all_variants);
+  for (const Record& record : records) EXPECT_EQ(record.transport, "pcie");
+  expect_own_verified(
+      "--tokens 1101 --hidden 13 --columns 33 --experts 3 --top-k 2 --shard-of 2 --link host --launch eager");
+}
+
+// The shards hold 134, 133 and 133 tokens, and arrive in the order 0, 2, 1. Expert 0 has a tile from shard 0, and one
+// of 106 rows that also needs shard 2. Both tiles of expert 1 need shard 1.
+TEST(AgGemm, ATileIsReadyWithTheLastOfItsShardsToArrive) {
+  const AgGemmShape shape{.tokens = 400, .experts = 2, .top_k = 1, .shards = 3};
+  std::vector<std::int32_t> ids(400, 0);
+  std::fill(ids.begin() + 134, ids.begin() + 300, 1);
+  EXPECT_THAT(rows_ready_by_step(shape, ids),
+              testing::ElementsAre(testing::DoubleEq(128 / 400.0), testing::DoubleEq(106 / 400.0),
+                                   testing::DoubleEq(166 / 400.0)));
+}
+
 TEST(AgGemm, OffsetsPast2To31) {
   MOEBENCH_NEEDS_GPU();
   if (test::world().size() > 1) GTEST_SKIP() << "needs the whole GPU";
@@ -161,7 +187,7 @@ TEST(AgGemm, CountsOnlyActiveExpertsAndRemoteRows) {
 
 TEST(AgGemm, RefusesFlagsThatContradictEachOther) {
   for (const char* flags : {"--debug --routing balanced", "--autotune --tactic mma-128x128", "--tactic wgmma",
-                            "--weights mk", "--dump /no/such/folder", "--columns 0", "--quant fp4",
+                            "--weights mk", "--dump /no/such/folder", "--columns 0", "--quant fp4", "--link host",
                             "--quant mxfp4 --weights kn", "--quant fp8-block --debug"}) {
     EXPECT_THROW(run_own(flags), InputError) << flags;
   }

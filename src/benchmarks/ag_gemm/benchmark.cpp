@@ -2,7 +2,7 @@
 #include "benchmarks/ag_gemm/benchmark.hpp"
 
 #include "benchmarks/ag_gemm/cases.hpp"
-#include "benchmarks/ag_gemm/overlap.hpp"
+#include "benchmarks/ag_gemm/variants.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
 #include "model/quant.hpp"
@@ -11,7 +11,7 @@
 namespace moebench::ag_gemm {
 namespace {
 
-constexpr std::int64_t kMostShards = 1024;
+constexpr int kMostShards = 1024;
 
 std::vector<Layer> default_gemm_layers(const Request& request) {
   if (!request.gpu) return {{.hidden = 64, .intermediate = 24, .experts = 6, .top_k = 2}};
@@ -25,12 +25,10 @@ std::vector<Layer> default_gemm_layers(const Request& request) {
 // What all cases of a run have in common.
 AgGemmShape common_shape(const Request& request) {
   const Arguments& arguments = request.arguments;
-  if (arguments.has("--shard-of") && request.ranks() > 1) {
-    throw InputError("--shard-of gives one rank's share on a whole GPU, so it needs one rank, not {}", request.ranks());
-  }
   if (arguments.has("--debug") && arguments.has("--routing")) throw InputError("--debug has its own fixed --routing");
   AgGemmShape shape{.ranks = request.ranks(), .routing = routing_from(arguments), .debug = arguments.has("--debug")};
-  shape.shards = static_cast<int>(arguments.size("--shard-of", 1, kMostShards).value_or(request.ranks()));
+  shape.shards = shard_of_from(request, kMostShards).value_or(request.ranks());
+  shape.host_link = host_link_from(request);
   if (shape.debug) shape.routing.name = "debug";
   return shape;
 }
@@ -86,7 +84,7 @@ std::vector<Case> ag_gemm_cases(const Request& request) {
 }
 
 void conclude(const std::vector<Record>& records, std::ostream& out) {
-  print_overlap(records, out);
+  print_overlap(records, kAllGatherVariant, out);
   print_stronger_baseline(records, out);
 }
 
@@ -96,14 +94,16 @@ Benchmark benchmark() {
   return {.name = "ag-gemm",
           .summary = "Gather the tokens of all ranks, and multiply each by its experts' weights",
           .examples = {"mpirun -n 8 moebench ag-gemm --model qwen3-30b-a3b --tokens 128,8K",
-                       "moebench ag-gemm --model deepseek-v3 --shard-of 8 --autotune"},
+                       "moebench ag-gemm --model deepseek-v3 --shard-of 8 --autotune",
+                       "moebench ag-gemm --model td-mixtral-8x22b --shard-of 4 --link host"},
           .ops = {"ag_gemm", "sort"},
           .flags =
               shape_flags("bf16 (default), fp16; both in the default sweep",
                           {quant_flag(quant_names()),
                            {"--columns", "N", "N of all ranks together, in place of the layer's 2I or I"},
                            {"--weights", "LIST", "Their order: nk for [E, N/W, K] (default), kn for [E, K, N/W]", true},
-                           {"--shard-of", "W", "One rank's share of a W-way job on this GPU, without communication"},
+                           shard_of_flag(),
+                           link_flag(),
                            {"--tactic", "LIST", "Force a tactic, such as wgmma-128x256-s4-c2-b16-k8", true},
                            {"--autotune", "", "Time all tactics and use the fastest"},
                            {"--debug", "", "Fill each rank's rows and each expert's weights with a constant"},
@@ -114,6 +114,7 @@ Benchmark benchmark() {
                           {"--dtype", {"ag_gemm"}},
                           {"--quant", {"ag_gemm"}},
                           {"--weights", {"ag_gemm"}},
+                          {"--link", {"ag_gemm"}},
                           {"--tactic", {"ag_gemm"}},
                           {"--autotune", {"ag_gemm"}},
                           {"--dump", {"ag_gemm"}}},

@@ -46,7 +46,8 @@ std::vector<AgGemmWork> work_of_ranks(const Request& request, const AgGemmShape&
       ++node_ranks;
     }
     work.push_back({real(shape.tokens), real(routed.pairs), real(routed.active_experts), real(shape.k),
-                    real(shape.columns(rank)), real(shape.tokens - shape.held_tokens(rank)),
+                    real(shape.columns(rank)),
+                    real(shape.gathers() ? shape.tokens - shape.token_split().count(rank) : 0),
                     (real(shape.tokens) - node_tokens) / node_ranks, shape.format});
   }
   return work;
@@ -95,8 +96,10 @@ Case gemm_case(const Request& request, const Layer& layer, const AgGemmShape& sh
   const int nodes = count_nodes(request.node_of_rank);
   if (request.gpu) result.variants = gpu_ag_gemm_variants(shape, nodes, tactics);
 #endif
-  result.annotate = [work](std::vector<Record>& records, const Hardware& hardware, const Placement& placement) {
-    annotate_overlap(records, work, hardware, placement);
+  if (shape.host_link) use_host_link(request, result);
+  result.annotate = [form = overlap_form(request, shape, work)](std::vector<Record>& records, const Hardware& hardware,
+                                                                const Placement& placement) {
+    annotate_overlap(records, form, hardware, placement);
     keep_from_standing_alone(records, kExpandingVariant);
   };
   return result;

@@ -1,19 +1,20 @@
-// The speeds of light of the GEMM and the all-gather apart, and how much of the all-gather the overlap hid.
+// What the order of the shards lets ag-gemm hide.
 #pragma once
 
-#include <iosfwd>
+#include <cstdint>
 #include <vector>
 
+#include "benchmarks/ag_gemm/shape.hpp"
 #include "cost/ag_gemm.hpp"
-#include "results/record.hpp"
+#include "layer/overlap.hpp"
 
 namespace moebench::ag_gemm {
 
-// Adds sol_gemm_us and sol_all_gather_us to the details of one case's records, and all_gather_hidden_percent to the
-// overlapped variant's. `work` has one entry per rank.
-void annotate_overlap(std::vector<Record>& records, const std::vector<AgGemmWork>& work, const Hardware& hardware,
-                      const Placement& placement);
+// The share of the pairs whose tiles can run after each step, on rank 0 of a node. It has its own shard at step 0, and
+// gets the others from the last to the second.
+std::vector<double> rows_ready_by_step(const AgGemmShape& shape, const std::vector<std::int32_t>& ids);
 
-void print_overlap(const std::vector<Record>& records, std::ostream& out);
+// `work` is each rank's.
+OverlapForm overlap_form(const Request& request, const AgGemmShape& shape, const std::vector<AgGemmWork>& work);
 
 }  // namespace moebench::ag_gemm

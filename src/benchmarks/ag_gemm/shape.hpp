@@ -27,7 +27,9 @@ struct AgGemmShape {
   bool debug = false;
   WeightFormat format;
   bool ue8m0 = false;
+  bool host_link = false;  // under --shard-of, the variants take all but rank 0's shard from a copy in host memory
 
+  bool gathers() const { return ranks > 1 || host_link; }
   std::int64_t pairs() const { return tokens * top_k; }
   // With fp8, A has been cast before the operator begins, and the all-gather carries those rows with their scales.
   OperandCast cast() const;

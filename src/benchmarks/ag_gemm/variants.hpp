@@ -6,11 +6,11 @@
 
 #include "benchmarks/ag_gemm/problem.hpp"
 #include "benchmarks/ag_gemm/sort_problem.hpp"
+#include "layer/overlap.hpp"
 
 namespace moebench::ag_gemm {
 
-// The variants that the overlap is worked out from.
-inline const std::string kOverlappedVariant = "overlapped";
+// With kOverlappedVariant, those that the overlap is worked out from.
 inline const std::string kSequentialVariant = "persistent";
 inline const std::string kAllGatherVariant = "all-gather";
 // The baseline that expands 4-bit weights in each call.

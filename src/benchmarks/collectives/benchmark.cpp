@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 
 #include "benchmarks/collectives/cases.hpp"
+#include "benchmarks/collectives/norm_cases.hpp"
 #include "benchmarks/collectives/winners.hpp"
 #include "harness/shape_flags.hpp"
 #include "support/text.hpp"
@@ -134,8 +136,27 @@ Benchmark collective_benchmark(CollectiveOp kind, const std::string& name, const
 }  // namespace
 
 Benchmark allreduce_benchmark() {
-  return collective_benchmark(CollectiveOp::allreduce, "allreduce", "allreduce",
-                              "Sum an array over all ranks, and give each the result");
+  Benchmark benchmark = collective_benchmark(CollectiveOp::allreduce, "allreduce", "allreduce",
+                                             "Sum an array over all ranks, and give each the result");
+  benchmark.examples.emplace_back(
+      "mpirun -n 8 moebench allreduce --op allreduce_norm --model deepseek-v3 --quant fp8-block");
+  benchmark.default_ops = benchmark.ops;
+  benchmark.ops.emplace_back(kNormOp);
+  benchmark.flags.push_back(norm_cast_flag());
+  benchmark.ops_of_flag["--quant"] = {kNormOp};
+  for (const char* flag : {"--input", "--output", "--bias", "--misalign"})
+    benchmark.ops_of_flag[flag] = benchmark.default_ops;
+  benchmark.cases = [](const Request& request) {
+    std::vector<Case> cases;
+    for (const std::string& op : request.ops) {
+      Request one = request;
+      one.ops = {op};
+      std::ranges::move(op == kNormOp ? norm_cases(one) : collective_cases(CollectiveOp::allreduce, one),
+                        std::back_inserter(cases));
+    }
+    return cases;
+  };
+  return benchmark;
 }
 
 Benchmark reduce_scatter_benchmark() {

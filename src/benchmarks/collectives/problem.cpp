@@ -31,7 +31,7 @@ Verdict CollectiveProblem::verify_output(const void* data, int extra_roundings) 
   }
   oracle.sum(0, terms, extra_roundings * unit_roundoff(shape.type));
   Verdict verdict = check_rows(device, "output", {data, shape.type, 1, shape.output_elements()}, oracle);
-  if (shape.op == CollectiveOp::allreduce && shape.ranks > 1) verdict &= verify_same_bits(data);
+  if (shape.op == CollectiveOp::allreduce && shape.ranks > 1) verdict &= check_same_bits(device, data, shape.bytes());
   return verdict;
 }
 
@@ -44,8 +44,8 @@ Verdict CollectiveProblem::verify_slices(const void* data) {
   return check_rows(device, "output", {data, shape.type, shape.ranks, shape.slice()}, oracle);
 }
 
-Verdict CollectiveProblem::verify_same_bits(const void* data) {
-  const std::vector<std::uint64_t> sums = device.world().all().all_gather(device.checksum(data, shape.bytes()));
+Verdict check_same_bits(Device& device, const void* data, std::int64_t bytes) {
+  const std::vector<std::uint64_t> sums = device.world().all().all_gather(device.checksum(data, bytes));
   const auto other = std::find_if(sums.begin(), sums.end(), [&](std::uint64_t sum) { return sum != sums[0]; });
   if (other == sums.end()) return {};
   return Verdict::wrong(fmt::format("the outputs of ranks 0 and {} differ in their bits", other - sums.begin()));

@@ -34,6 +34,9 @@ struct CollectiveShape {
   }
 };
 
+// Whether all ranks hold the same array. Collective.
+Verdict check_same_bits(Device& device, const void* data, std::int64_t bytes);
+
 class CollectiveProblem final : public Problem {
  public:
   CollectiveProblem(Device& on, const CollectiveShape& of, int set_count);
@@ -55,7 +58,6 @@ class CollectiveProblem final : public Problem {
  private:
   Source source_of(int rank) const;  // rank `ranks` is the bias
   Verdict verify_slices(const void* data);
-  Verdict verify_same_bits(const void* data);
 
   std::uint64_t seed_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <map>
 #include <ostream>
 
+#include "benchmarks/collectives/norm_cases.hpp"
 #include "support/text.hpp"
 
 namespace moebench::collectives {
@@ -15,7 +16,7 @@ std::string series_name(const Record& record) {
   for (const auto& [key, value] : record.params) {
     if (key != "elements" && key != "tokens") parts.push_back(key + "=" + to_text(value));
   }
-  return fmt::format("{} {}", record.benchmark, join(parts, " "));
+  return fmt::format("{} {}", record.op == kNormOp ? record.op : record.benchmark, join(parts, " "));
 }
 
 }  // namespace

@@ -12,7 +12,6 @@ namespace {
 
 constexpr Stage kStages[] = {Stage::route, Stage::router, Stage::down,   Stage::sort, Stage::gemm1,
                              Stage::gemm2, Stage::sum,    Stage::shared, Stage::up};
-constexpr std::int64_t kMostShards = 4096;
 
 std::vector<Layer> requested_layers(const Request& request) {
   const Layer small{.hidden = 64, .intermediate = 32, .experts = 8, .top_k = 2};
@@ -27,20 +26,23 @@ std::vector<Layer> requested_layers(const Request& request) {
 
 // Workloads that hold only how the layer is dealt to ranks.
 std::vector<LayerWorkload> requested_splits(const Request& request) {
-  const auto shard_of = request.arguments.size("--shard-of", 1, kMostShards);
-  if (shard_of && request.ranks() > 1) {
-    throw InputError("--shard-of runs one rank's share in one process, but there are {} ranks", request.ranks());
-  }
+  const std::optional<int> shard_of = shard_of_from(request);
   std::vector<std::string> fallback;
   if (shard_of) fallback = {"tp"};
   if (request.ranks() > 1) fallback = {"tp", "ep"};
   std::vector<LayerWorkload> splits;
   for (const std::string& name : request.arguments.choices("--parallel", {"tp", "ep"}, fallback)) {
     splits.push_back({.parallel = name == "tp" ? Parallel::tp : Parallel::ep,
-                      .parts = static_cast<int>(shard_of.value_or(request.ranks())),
+                      .parts = shard_of.value_or(request.ranks()),
                       .shard = shard_of.has_value()});
   }
   if (splits.empty()) splits.emplace_back();
+  if (!request.arguments.has("--mode")) return splits;
+  const auto exchanging = std::ranges::find_if(
+      splits, [](const LayerWorkload& split) { return split.parallel == Parallel::ep && !split.shard; });
+  if (exchanging == splits.end()) throw InputError("--mode needs --parallel ep without --shard-of");
+  const bool low_latency = request.arguments.choice("--mode", {"low-latency", "throughput"}) == "low-latency";
+  exchanging->forced_mode = low_latency ? kernels::ExchangeMode::low_latency : kernels::ExchangeMode::throughput;
   return splits;
 }
 
@@ -117,7 +119,8 @@ Benchmark benchmark() {
       as_shipped_flag(),
       quant_flag(quant_names()),
       {"--parallel", "LIST", "tp splits the intermediate width, ep the experts (default on several ranks: both)", true},
-      {"--shard-of", "W", "One rank's share of a W-way job on this whole GPU, without communication"}};
+      {"--mode", "NAME", "Force the exchange of ep: low-latency or throughput (default: the faster)"},
+      shard_of_flag()};
   for (const Flag& flag : tuner_flags()) own.push_back(flag);
   std::vector<std::string> ops{kLayerOp};
   for (const Stage stage : kStages) ops.push_back(stage_name(stage));
@@ -129,6 +132,7 @@ Benchmark benchmark() {
                "mpirun -n 8 moebench fused-moe --op layer --model mixtral-8x7b --parallel tp,ep"},
           .ops = ops,
           .flags = shape_flags("bf16 (default), fp16", own),
+          .ops_of_flag = {{"--mode", {kLayerOp}}},
           .cases = make_cases,
           .conclude = print_conclusion};
 }

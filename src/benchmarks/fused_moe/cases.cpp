@@ -13,28 +13,13 @@
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
 #include "layer/router_rule.hpp"
+#include "layer/workload_params.hpp"
 #include "model/layer_file.hpp"
 #include "model/quant.hpp"
 #include "support/text.hpp"
 
 namespace moebench::fused_moe {
 namespace {
-
-Fields workload_params(const LayerWorkload& workload) {
-  const Layer& layer = workload.layer;
-  Fields params = layer_params(layer, {{"tokens", workload.tokens},
-                                       {"hidden", layer.hidden},
-                                       {"intermediate", layer.intermediate},
-                                       {"experts", layer.experts},
-                                       {"top_k", layer.top_k},
-                                       {"dtype", dtype_name(workload.dtype)}});
-  add_quant_param(layer.quant, params);
-  if (layer.as_shipped) params.emplace_back("as_shipped", true);
-  if (workload.routing.kind != Routing::Kind::uniform) params.emplace_back("routing", workload.routing.name);
-  if (workload.parallel != Parallel::none) params.emplace_back("parallel", parallel_name(workload.parallel));
-  if (workload.shard) params.emplace_back("shard_of", std::int64_t{workload.parts});
-  return params;
-}
 
 // What a whole block has beyond its routed experts.
 void add_block_details(const Layer& layer, Fields& details) {
@@ -74,18 +59,6 @@ Fields layer_details(const Layer& layer) {
   if (!layer.not_measured.empty()) details.emplace_back("not_measured", join(layer.not_measured, "; "));
   add_assumed(layer, details);
   return details;
-}
-
-SkipReason why_impossible(const LayerWorkload& workload) {
-  if (workload.parallel == Parallel::tp && workload.layer.intermediate < workload.parts) {
-    return fmt::format("an intermediate width of {} cannot be split {} ways", workload.layer.intermediate,
-                       workload.parts);
-  }
-  const std::int64_t shared = workload.layer.shared.intermediate;
-  if (workload.parallel == Parallel::tp && shared > 0 && shared < workload.parts) {
-    return fmt::format("shared experts of width {} cannot be split {} ways", shared, workload.parts);
-  }
-  return std::nullopt;
 }
 
 template <typename OwnProblem, typename... Extra>
@@ -174,6 +147,16 @@ Case WorkloadCases::layer() const {
   if (tuner_->active()) {
     made.variants.push_back(tuner_->tuned_variant(workload_, fused, prepare));
     made.variants.back().memory_bytes = layer_workspace_bytes(workload_, *backend_);
+  }
+  if (workload_.communicates() && workload_.parallel == Parallel::ep &&
+      exchange_modes(workload_, nodes_).back() == ExchangeMode::low_latency) {
+    if (!made.skip) made.skip = low_latency_unfit(workload_, nodes_);
+    made.variants.push_back({.name = fused.name + "-chain",
+                             .prepare = prepare_with<LayerProblem>([backend = backend_](LayerProblem& problem) {
+                               return own_layer_runner(*backend, problem, {}, ExchangeMode::throughput);
+                             }),
+                             .unsupported = fused.unsupported,
+                             .memory_bytes = layer_workspace_bytes(workload_, *backend_)});
   }
   add_baselines(made, variants_->layer_baselines(workload_));
   return made;

@@ -1,11 +1,12 @@
 #include "benchmarks/fused_moe/layer_runner.hpp"
 
 #include "layer/block.hpp"
+#include "layer/tuner.hpp"
 
 namespace moebench::fused_moe {
 
 LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std::unique_ptr<LocalExperts> experts,
-                         Role role)
+                         Role role, std::optional<ExchangeMode> mode)
     : backend_(&backend),
       problem_(&problem),
       experts_(std::move(experts)),
@@ -16,8 +17,12 @@ LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std
   if (workload.communicates() && workload.parallel == Parallel::tp) {
     all_reduce_ = backend.all_reduce(device, workload, role);
     reduced_ = Tensor(device, workload.dtype, 1, reduced_elements(workload));
+  } else if (workload.communicates() && role == Role::baseline) {
+    modes_.emplace_back(device, workload, false);
   } else if (workload.communicates()) {
-    expert_parallel_.emplace(device, workload, role == Role::kernel);
+    for (const ExchangeMode each : mode ? std::vector{*mode} : exchange_modes(workload, device.world().nodes())) {
+      modes_.emplace_back(device, workload, true, each);
+    }
   }
   if (has(Stage::down)) latent_x_ = Tensor(device, workload.dtype, problem.x.rows(), workload.layer.hidden);
   const std::int64_t elements = (has(Stage::up) ? first_shared_element(workload) : 0) +
@@ -38,7 +43,27 @@ Fields LayerRunner::details() {
   }
   if (problem_->workload.layer.shared.intermediate > 0) fields.emplace_back("shared_among_routed", !has(Stage::shared));
   for (auto& field : dense_ ? dense_->details() : Fields{}) fields.push_back(std::move(field));
+  for (auto& field : modes_.empty() ? Fields{} : modes_.front().details()) fields.push_back(std::move(field));
+  fields.insert(fields.end(), mode_times_.begin(), mode_times_.end());
   return fields;
+}
+
+// Which is faster depends on the links, so they are timed.
+void LayerRunner::keep_fastest_mode() {
+  std::vector<TacticCandidate> candidates;
+  for (std::size_t i = 0; i < modes_.size(); ++i) {
+    candidates.push_back({mode_name(modes_[i].mode()), std::nullopt, [this, i](int set) {
+                            running_ = i;
+                            enqueue(set);
+                          }});
+  }
+  const Autotuned tuned = autotune(*problem_->device, candidates, problem_->y.sets());
+  mode_times_ = {{"modes_timed", tuned.details.front().second}};
+  std::swap(modes_.front(), modes_[tuned.winner]);
+  modes_.erase(modes_.begin() + 1, modes_.end());
+  running_ = 0;
+  problem_->device->world().all().barrier();
+  problem_->reset();
 }
 
 void LayerRunner::enqueue(int set) {
@@ -79,9 +104,9 @@ void LayerRunner::enqueue_expert_parallel(const void* x, int set) {
   if (has(Stage::shared)) shared_experts = [&] { dense_->shared(router.x, shared_rows(block_rows_), set); };
   void* y = problem_->y.data(set);
   void* routed = has(Stage::up) ? block_rows_.data() : y;
-  if (expert_parallel_) {
-    expert_parallel_->enqueue({x, router.ids, router.weights, static_cast<int>(router.tokens)}, *experts_,
-                              first_weights_.at(set), second_weights_.at(set), routed, shared_experts);
+  if (!modes_.empty()) {
+    modes_[running_].enqueue({x, router.ids, router.weights, static_cast<int>(router.tokens)}, *experts_,
+                             first_weights_.at(set), second_weights_.at(set), routed, shared_experts);
   } else if (const auto& given = problem_->received) {
     if (shared_experts) shared_experts();
     const GivenPairs& pairs = given->pairs;
@@ -89,7 +114,7 @@ void LayerRunner::enqueue_expert_parallel(const void* x, int set) {
         {pairs.ids.data<std::int32_t>(set), pairs.weights.data<float>(set), pairs.rows.data<std::int32_t>(set)},
         {given->x.data(set), first_weights_.at(set), second_weights_.at(set), given->y.data(set)});
   }
-  finish(expert_parallel_ ? routed : x, shared_rows(block_rows_), y, set);
+  finish(modes_.empty() ? x : routed, shared_rows(block_rows_), y, set);
 }
 
 void LayerRunner::finish(const void* routed, const void* shared, void* y, int set) {
@@ -106,16 +131,18 @@ void* LayerRunner::shared_rows(const Tensor& rows) const {
 }
 
 void LayerRunner::stage() {
+  if (modes_.size() > 1) keep_fastest_mode();
+  for (ExpertParallel& mode : modes_) mode.poison();
   experts_->poison();
   if (dense_) dense_->poison();
   for (Tensor* rows : {&latent_x_, &block_rows_, &reduced_}) rows->poison();
 }
 
 std::unique_ptr<LayerRunner> own_layer_runner(const LayerBackend& backend, LayerProblem& problem,
-                                              const TacticPair& tactics) {
+                                              const TacticPair& tactics, std::optional<ExchangeMode> mode) {
   Device& device = *problem.device;
-  auto runner =
-      std::make_unique<LayerRunner>(backend, problem, backend.experts(device, problem.experts, tactics), Role::kernel);
+  auto runner = std::make_unique<LayerRunner>(backend, problem, backend.experts(device, problem.experts, tactics),
+                                              Role::kernel, mode);
   if (problem.workload.layer.as_shipped)
     runner->use_dense(backend.dense_stages(device, problem.workload, problem.dense));
   return runner;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "benchmarks/fused_moe/layer_problem.hpp"
 #include "layer/backend.hpp"
@@ -13,7 +14,9 @@ namespace moebench::fused_moe {
 class LayerRunner final : public Runner {
  public:
   // Our variants communicate by our kernels, and a baseline by NCCL. A whole block also needs `use_dense`.
-  LayerRunner(const LayerBackend& backend, LayerProblem& problem, std::unique_ptr<LocalExperts> experts, Role role);
+  // Without a `mode`, ours take the fastest of exchange_modes.
+  LayerRunner(const LayerBackend& backend, LayerProblem& problem, std::unique_ptr<LocalExperts> experts, Role role,
+              std::optional<ExchangeMode> mode = {});
 
   // In place of the problem's: the same weights in another form.
   void use_weights(const WeightTensors& first, const WeightTensors& second);
@@ -25,6 +28,7 @@ class LayerRunner final : public Runner {
   Fields details() override;
 
  private:
+  void keep_fastest_mode();
   // `x` is what the routed experts get.
   void enqueue_on_all_tokens(const void* x, int set);
   void enqueue_expert_parallel(const void* x, int set);
@@ -43,13 +47,15 @@ class LayerRunner final : public Runner {
   AllReduce all_reduce_;
   std::unique_ptr<DenseStages> dense_;
   Tensor latent_x_;
-  Tensor block_rows_;  // the routed experts' sums if they are latent, and then the shared experts' rows
-  Tensor reduced_;     // the allreduce's input, or if it sums block_rows_ its output
-  std::optional<ExpertParallel> expert_parallel_;
+  Tensor block_rows_;                  // the routed experts' sums if they are latent, and then the shared experts' rows
+  Tensor reduced_;                     // the allreduce's input, or if it sums block_rows_ its output
+  std::vector<ExpertParallel> modes_;  // of expert parallelism; the first `stage` leaves only the fastest
+  std::size_t running_ = 0;
+  Fields mode_times_;
 };
 
 // Our own variant.
 std::unique_ptr<LayerRunner> own_layer_runner(const LayerBackend& backend, LayerProblem& problem,
-                                              const TacticPair& tactics = {});
+                                              const TacticPair& tactics = {}, std::optional<ExchangeMode> mode = {});
 
 }  // namespace moebench::fused_moe

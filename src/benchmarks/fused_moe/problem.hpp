@@ -5,24 +5,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "layer/choices.hpp"
+#include "layer/given_pairs.hpp"
 #include "layer/local_experts.hpp"
 #include "layer/row_checker.hpp"
 #include "layer/workload_problem.hpp"
 
 namespace moebench::fused_moe {
-
-// A case's input rows, such as the tokens.
-Source token_rows(const LayerWorkload& workload, const Inputs& inputs, std::int64_t columns);
-
-// LocalPairs on the device, as the input of what follows the router.
-struct GivenPairs {
-  GivenPairs(Device& device, const LayerWorkload& workload, int sets);
-  void load(LocalPairs pairs);
-
-  LocalPairs host;
-  Tensor rows, ids, weights, offsets, sorted_pairs, positions;
-};
 
 struct SortProblem final : WorkloadProblem {
   SortProblem(Device& on, const LayerWorkload& of, int sets);

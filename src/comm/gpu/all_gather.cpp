@@ -1,11 +1,8 @@
 #include "comm/gpu/all_gather.hpp"
 
-#include <algorithm>
-#include <exception>
-
+#include "comm/gpu/narrow_nccl.hpp"
 #include "kernels/gemm/shard_flags.hpp"
 #include "runtime/tensor.hpp"
-#include "runtime/watchdog.hpp"
 
 namespace moebench {
 namespace {
@@ -22,7 +19,7 @@ class NcclGather final : public AllGather {
       : AllGather(gpu), rows_(rows), ranks_(gpu.nccl()), gathered_(Tensor::scratch(gpu, rows.gathered_bytes())) {}
 
   const void* gathered(const void* /*own*/) const override { return gathered_.data(); }
-  void poison() override { gathered_.poison(); }
+  void stage() override { gathered_.poison(); }
 
   void start(const void* own) override {
     if (rows_.rows % rows_.ranks == 0) {
@@ -45,97 +42,26 @@ class NcclGather final : public AllGather {
   Tensor gathered_;
 };
 
-void end_narrow_rail(ncclComm_t rail) {
-  const Waiting waiting("ncclCommDestroy");
-  (std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy)(rail);
-}
-using NarrowRail = std::unique_ptr<ncclComm, DestroyWith<end_narrow_rail>>;
-
-// A communicator whose kernels fit into any `sms` multiprocessors. NCCL's usual clusters need several in one GPC.
-NarrowRail narrow_rail(Gpu& gpu, int sms) {
-  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  config.cgaClusterSize = 0;
-  config.minCTAs = 1;
-  config.maxCTAs = std::max(sms, 1);
-  ncclComm_t rail = gpu.nccl(Gpu::Group::rail);
-  ncclComm_t narrow = nullptr;
-  const Waiting waiting("ncclCommSplit");
-  check_nccl(ncclCommSplit(rail, 0, gpu.world().rail().rank(), &narrow, &config), "ncclCommSplit");
-  return NarrowRail(narrow);
-}
-
-// What a waiting GEMM leaves free. NCCL's kernels need room, and so does a copy that the driver runs as a kernel, as it
-// always does between ranks on one GPU.
-int sms_for_gather(const Gpu& gpu) {
-  constexpr int kForNccl = 8;
-  constexpr int kForCopies = 2;
-  return std::min(gpu.world().nodes() > 1 ? kForNccl : kForCopies, gpu.launch().sms / 4);
-}
-
 // A millisecond for ranks that start late, and a shard's time at 2 GB/s.
 std::uint64_t usual_patience_ns(const ShardedRows& rows) {
   return 1'000'000 + static_cast<std::uint64_t>(rows.shard_bytes(0)) / 2;
 }
 
-// Up to here one kernel is faster than a copy and a flag for each peer in turn.
-constexpr std::int64_t kLargestShardOfAKernel = std::int64_t{256} << 10;
-
-// A rank pushes its own shard to its peers, starting with the next one so that no two push to the same. Between nodes
-// it swaps shards with the rank at its own place in each other node, and pushes those on too: each shard enters a node
-// once. kernels/gemm/shard_flags.hpp has the protocol.
-class PushingGather final : public AllGather {
+// Shards arrive in a buffer of symmetric memory, each with a flag behind it. kernels/gemm/shard_flags.hpp has the
+// protocol.
+class FlaggedGather : public AllGather {
  public:
-  PushingGather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options)
-      : AllGather(gpu),
-        rows_(rows),
-        by_kernel_(!options.only_copies && gpu.world().nodes() == 1 && rows.shard_bytes(0) <= kLargestShardOfAKernel &&
-                   rows.row_bytes % 2 == 0),
-        patience_ns_(options.patience_ns.value_or(usual_patience_ns(rows))),
-        memory_(gpu.symmetric(flag_bytes() + rows.gathered_bytes())),
-        flags_{*memory_, rows.ranks, rank_},
-        rail_(gpu.world().nodes() > 1 ? gpu.nccl(Gpu::Group::rail) : nullptr) {
-    if (rail_ != nullptr && options.overlaps) {
-      narrow_rail_ = narrow_rail(gpu, sms_for_gather(gpu));
-      rail_ = narrow_rail_.get();
-    }
-    // NCCL connects and kernels load on first use, which must not happen behind a kernel that waits for them.
-    const Tensor any_shard = Tensor::scratch(gpu, rows.shard_bytes(0));
-    start(any_shard.data());
-    wait();
-    finish();
-    gpu.synchronize();
-  }
-
   const void* gathered(const void* /*own*/) const override { return shard_at(flags_.peers.rank, 0); }
-  void poison() override { gpu_.set_bytes(shard_at(flags_.peers.rank, 0), kPoisonByte, rows_.gathered_bytes()); }
+  void stage() override { gpu_.set_bytes(shard_at(flags_.peers.rank, 0), kPoisonByte, rows_.gathered_bytes()); }
 
-  void start(const void* own) override {
-    if (by_kernel_) {
-      check_cuda(kernels::push_own_shard(flags_, own, flag_bytes() + rows_.shard_offset(rank_),
-                                         static_cast<int>(rows_.shard_bytes(rank_)), gpu_.launch()),
-                 "pushing the shard");
-      return;
-    }
-    copy(flags_.peers.rank, rank_, own, gpu_.stream());
-    check_cuda(kernels::open_gather(flags_, gpu_.launch()), "opening the all-gather");
-    wait_for_stream(pushes_.get(), gpu_.stream(), event_);
-    push_to_peers(rank_, own);
-    if (rail_ != nullptr) wait_for_stream(network_.get(), gpu_.stream(), event_);
-    for (int distance = 1; distance < gpu_.world().nodes(); ++distance) {
-      const int shard = swap_with_nodes(distance, own);
-      wait_for_stream(pushes_.get(), network_.get(), event_);
-      push_to_peers(shard, shard_at(flags_.peers.rank, shard));
-    }
-  }
-
-  // The rank's own pushes come first. A kernel that waited beside them could hold them up, and with them every peer.
+  // The rank's own copies come first. A kernel that waited beside them could hold them up, and with them every peer.
   void wait() override {
-    if (!by_kernel_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
+    if (forked_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
     check_cuda(kernels::wait_for_shards(flags_, gpu_.launch()), "waiting for the shards");
   }
 
   void finish() override {
-    if (!by_kernel_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
+    if (forked_) wait_for_stream(gpu_.stream(), pushes_.get(), event_);
     check_cuda(kernels::close_gather(flags_, gpu_.launch()), "closing the all-gather");
   }
 
@@ -153,7 +79,7 @@ class PushingGather final : public AllGather {
 
   kernels::Launch overlap_launch() const override {
     kernels::Launch launch = gpu_.launch();
-    launch.sms -= sms_for_gather(gpu_);
+    launch.sms -= sms_beside_gemm(gpu_, gpu_.world().nodes() > 1);
     return launch;
   }
 
@@ -161,23 +87,127 @@ class PushingGather final : public AllGather {
     return static_cast<std::int64_t>(progress_.download<kernels::ArrivalProgress>().front().stops);
   }
 
- private:
+ protected:
+  FlaggedGather(Gpu& gpu, const ShardedRows& rows, std::optional<std::uint64_t> patience_ns)
+      : AllGather(gpu),
+        rows_(rows),
+        memory_(gpu.symmetric(flag_bytes() + rows.gathered_bytes())),
+        flags_{*memory_, rows.ranks, rank_},
+        patience_ns_(patience_ns.value_or(usual_patience_ns(rows))) {}
+
+  // NCCL connects and kernels load on first use, which must not happen behind a kernel that waits for them.
+  void warm_up() {
+    const Tensor any_shard = Tensor::scratch(gpu_, rows_.shard_bytes(0));
+    start(any_shard.data());
+    wait();
+    finish();
+    gpu_.synchronize();
+  }
+
+  // Puts the rank's own shard in its place. From then on `pushes_` may deliver.
+  void open(const void* own) {
+    copy(flags_.peers.rank, rank_, own, gpu_.stream());
+    check_cuda(kernels::open_gather(flags_, gpu_.launch()), "opening the all-gather");
+    wait_for_stream(pushes_.get(), gpu_.stream(), event_);
+    forked_ = true;
+  }
+
+  void deliver(int peer, int shard, const void* from) const {
+    copy(peer, shard, from, pushes_.get());
+    check_cuda(kernels::announce_shard(flags_, peer, shard, pushes_.get()), "announcing a shard");
+  }
+
   std::int64_t flag_bytes() const { return static_cast<std::int64_t>(kernels::ShardFlags::bytes(rows_.ranks)); }
   char* shard_at(int peer, int shard) const {
     return flags_.peers.at<char>(peer, flag_bytes() + rows_.shard_offset(shard));
   }
 
+  ShardedRows rows_;
+  int rank_ = gpu_.world().rank();
+  SymmetricMemory memory_;
+  kernels::ShardFlags flags_;
+  Stream pushes_ = make_stream(true);
+  Event event_ = make_event();
+
+ private:
   void copy(int peer, int shard, const void* from, cudaStream_t stream) const {
     if (rows_.shard_bytes(shard) == 0) return;
-    check_cuda(cudaMemcpyAsync(shard_at(peer, shard), from, rows_.shard_bytes(shard), cudaMemcpyDeviceToDevice, stream),
+    check_cuda(cudaMemcpyAsync(shard_at(peer, shard), from, rows_.shard_bytes(shard), cudaMemcpyDefault, stream),
                "copying a shard");
   }
 
+  std::uint64_t patience_ns_;
+  bool forked_ = false;
+  Tensor progress_ = Tensor::scratch(gpu_, sizeof(kernels::ArrivalProgress));
+};
+
+// The shards come in the order in which a node's ranks would push them to rank 0.
+class HostGather final : public FlaggedGather {
+ public:
+  HostGather(Gpu& gpu, const ShardedRows& rows, const void* all_rows)
+      : FlaggedGather(gpu, rows, std::nullopt), all_rows_(all_rows), host_(make_pinned(rows.gathered_bytes())) {
+    HostGather::stage();
+    warm_up();
+  }
+
+  void stage() override {
+    FlaggedGather::stage();
+    gpu_.download(host_.get(), all_rows_, rows_.gathered_bytes());
+  }
+
+  void start(const void* own) override {
+    open(own);
+    for (int shard = rows_.ranks - 1; shard > 0; --shard) {
+      deliver(0, shard, static_cast<const char*>(host_.get()) + rows_.shard_offset(shard));
+    }
+  }
+
+ private:
+  const void* all_rows_;
+  PinnedMemory host_;
+};
+
+// Up to here one kernel is faster than a copy and a flag for each peer in turn.
+constexpr std::int64_t kLargestShardOfAKernel = std::int64_t{256} << 10;
+
+// A rank pushes its own shard to its peers, starting with the next one so that no two push to the same. Between nodes
+// it swaps shards with the rank at its own place in each other node, and pushes those on too: each shard enters a node
+// once.
+class PushingGather final : public FlaggedGather {
+ public:
+  PushingGather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options)
+      : FlaggedGather(gpu, rows, options.patience_ns),
+        by_kernel_(!options.only_copies && gpu.world().nodes() == 1 && rows.shard_bytes(0) <= kLargestShardOfAKernel &&
+                   rows.row_bytes % 2 == 0),
+        rail_(gpu.world().nodes() > 1 ? gpu.nccl(Gpu::Group::rail) : nullptr) {
+    if (rail_ != nullptr && options.overlaps) {
+      narrow_rail_ = narrow_nccl(gpu, Gpu::Group::rail);
+      rail_ = narrow_rail_.get();
+    }
+    warm_up();
+  }
+
+  void start(const void* own) override {
+    if (by_kernel_) {
+      check_cuda(kernels::push_own_shard(flags_, own, flag_bytes() + rows_.shard_offset(rank_),
+                                         static_cast<int>(rows_.shard_bytes(rank_)), gpu_.launch()),
+                 "pushing the shard");
+      return;
+    }
+    open(own);
+    push_to_peers(rank_, own);
+    if (rail_ != nullptr) wait_for_stream(network_.get(), gpu_.stream(), event_);
+    for (int distance = 1; distance < gpu_.world().nodes(); ++distance) {
+      const int shard = swap_with_nodes(distance, own);
+      wait_for_stream(pushes_.get(), network_.get(), event_);
+      push_to_peers(shard, shard_at(flags_.peers.rank, shard));
+    }
+  }
+
+ private:
   void push_to_peers(int shard, const void* from) const {
     for (int distance = 1; distance < flags_.peers.size; ++distance) {
-      const int peer = (flags_.peers.rank + distance) % flags_.peers.size;
-      copy(peer, shard, from, pushes_.get());
-      check_cuda(kernels::announce_shard(flags_, peer, shard, pushes_.get()), "announcing a shard");
+      deliver((flags_.peers.rank + distance) % flags_.peers.size, shard, from);
     }
   }
 
@@ -197,18 +227,10 @@ class PushingGather final : public AllGather {
     return shard;
   }
 
-  ShardedRows rows_;
-  int rank_ = gpu_.world().rank();
   bool by_kernel_;
-  std::uint64_t patience_ns_;
-  SymmetricMemory memory_;
-  kernels::ShardFlags flags_;
   ncclComm_t rail_;
-  NarrowRail narrow_rail_;
-  Tensor progress_ = Tensor::scratch(gpu_, sizeof(kernels::ArrivalProgress));
-  Stream pushes_ = make_stream(true);
+  NarrowNccl narrow_rail_;
   Stream network_ = make_stream(true);
-  Event event_ = make_event();
 };
 
 }  // namespace
@@ -231,6 +253,10 @@ std::unique_ptr<AllGather> nccl_all_gather(Gpu& gpu, const ShardedRows& rows) {
 std::unique_ptr<AllGather> pushing_all_gather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options) {
   if (rows.ranks == 1) return std::make_unique<NothingToGather>(gpu);
   return std::make_unique<PushingGather>(gpu, rows, options);
+}
+
+std::unique_ptr<AllGather> host_all_gather(Gpu& gpu, const ShardedRows& rows, const void* all_rows) {
+  return std::make_unique<HostGather>(gpu, rows, all_rows);
 }
 
 std::optional<std::string> pushing_unsupported(Device& device) {

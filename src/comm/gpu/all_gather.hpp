@@ -34,8 +34,8 @@ class AllGather {
   virtual void start(const void* /*own*/) {}
   virtual void wait() {}
   virtual void finish() {}
-  // So that no earlier call's rows can pass for this one's.
-  virtual void poison() {}
+  // Untimed, after the inputs have changed. Poisons the gathered rows, so that no earlier call's can pass.
+  virtual void stage() {}
 
   // The GEMM as `overlap` runs it. `args.arriving` must have its tiles and its number of shards.
   virtual kernels::GroupedGemmArgs overlapped(const kernels::GroupedGemmArgs& args) const { return args; }
@@ -61,5 +61,9 @@ struct PushOptions {
 // Copy engines in a node, or one kernel for small shards, and NCCL between nodes.
 std::unique_ptr<AllGather> pushing_all_gather(Gpu& gpu, const ShardedRows& rows, const PushOptions& options = {});
 std::optional<std::string> pushing_unsupported(Device& device);
+
+// For a job of one rank, which plays rank 0 of `rows.ranks`. `stage` copies the other shards of `all_rows` to pinned
+// host memory, from where a copy engine brings them in each call.
+std::unique_ptr<AllGather> host_all_gather(Gpu& gpu, const ShardedRows& rows, const void* all_rows);
 
 }  // namespace moebench

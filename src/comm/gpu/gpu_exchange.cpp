@@ -95,6 +95,15 @@ void GpuExchange::combine(const CombineArgs& args, ExchangePhase phase) {
   if (phase != ExchangePhase::send) check_cuda(kernels::combine_receive(view_, args, launch_), "combine receive");
 }
 
+void GpuExchange::list_rows(const RowLists& lists) {
+  check_cuda(kernels::list_rows(view_, lists, launch_), "listing the received rows");
+}
+
+void GpuExchange::try_to_deliver(RowLists& lists) {
+  RowLists delivering = lists;
+  if (!gpu_->world().all().any(!kernels::deliver_answers(view_, &delivering))) lists = delivering;
+}
+
 void GpuExchange::gather_counts(const DispatchArgs& args) {
   const Waiting waiting("an NCCL all-gather");  // NCCL connects to the other ranks at first use
   const std::int64_t columns = view_.count_columns();

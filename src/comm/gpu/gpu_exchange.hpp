@@ -13,6 +13,8 @@ class GpuExchange final : public Exchange {
 
   void dispatch(const DispatchArgs& args, ExchangePhase phase) override;
   void combine(const CombineArgs& args, ExchangePhase phase) override;
+  void list_rows(const RowLists& lists) override;
+  void try_to_deliver(RowLists& lists) override;
   bool needs_host() const override { return view_.staged() && !padded_; }
   bool forwards() const override { return view_.forwards(); }
   void set_padded(bool padded) override { padded_ = padded; }

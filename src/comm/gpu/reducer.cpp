@@ -83,4 +83,15 @@ std::unique_ptr<Reducer> make_allreduce(Gpu& gpu, DType type, std::int64_t eleme
       gpu, one_hop ? Collective::allreduce_low_latency : Collective::allreduce_low_latency_two_shot, bytes);
 }
 
+std::unique_ptr<Reducer> make_reduce_scatter(Gpu& gpu, DType type, std::int64_t elements) {
+  if (gpu.world().nodes() > 1) {
+    return std::make_unique<HierarchicalReducer>(gpu, Reduction::reduce_scatter, type, elements);
+  }
+  const std::int64_t bytes = elements * size_of(type);
+  // Packets save the two barriers, and a read in place saves their copy.
+  const bool packets = suits_packets(gpu.world(), bytes) && bytes <= 4 * kOneHopBytes;
+  return std::make_unique<NodeCollective>(
+      gpu, packets ? Collective::reduce_scatter_low_latency : Collective::reduce_scatter_one_shot, bytes);
+}
+
 }  // namespace moebench

@@ -55,5 +55,7 @@ class HierarchicalReducer final : public Reducer {
 
 // The allreduce of ours that suits this size and these ranks. Needs HierarchicalReducer::obstacle to find none.
 std::unique_ptr<Reducer> make_allreduce(Gpu& gpu, DType type, std::int64_t elements);
+// The same for a reduce-scatter whose input is symmetric, of a multiple of the ranks.
+std::unique_ptr<Reducer> make_reduce_scatter(Gpu& gpu, DType type, std::int64_t elements);
 
 }  // namespace moebench

@@ -56,10 +56,19 @@ __global__ void __launch_bounds__(kMostThreads)
   const PaddedPlace place = into.places[blockIdx.x];
   const char* from = x + (order.tokens == nullptr ? blockIdx.x : std::int64_t{order.tokens[blockIdx.x]}) * x_pitch;
   std::uint8_t* to = into.values + std::int64_t{place.row} * into.pitch;
+  const auto run_at = [&](int column) {
+    const int own = column - into.source.offset;
+    return own >= 0 && own < into.source.columns ? *reinterpret_cast<const uint2*>(from + own) : uint2{};
+  };
   for (int column = threadIdx.x * sizeof(uint4); column < into.pitch; column += blockDim.x * sizeof(uint4)) {
-    uint4 vector = *reinterpret_cast<const uint4*>(from + column);
-    if (column + kRun >= into.source.columns) vector.z = vector.w = 0;
-    *reinterpret_cast<uint4*>(to + column) = vector;
+    const int own = column - into.source.offset;
+    if (own % sizeof(uint4) == 0 && own >= 0 && own + kRun < into.source.columns) {
+      *reinterpret_cast<uint4*>(to + column) = *reinterpret_cast<const uint4*>(from + own);
+      continue;
+    }
+    const uint2 low = run_at(column);
+    const uint2 high = run_at(column + kRun);
+    *reinterpret_cast<uint4*>(to + column) = {low.x, low.y, high.x, high.y};
   }
   const auto* scales = reinterpret_cast<const float*>(from + into.source.scales_at());
   for (int i = threadIdx.x; i < into.source.scales(); i += blockDim.x) scale_of(into, place, i) = scales[i];

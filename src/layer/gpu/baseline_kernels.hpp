@@ -34,7 +34,7 @@ struct SortedOrder {
   const std::int32_t* pairs = nullptr;
   std::int32_t* positions = nullptr;  // optional; each becomes its padded row
 };
-// Copies each position's token from `x`, whose rows are cast and have no offset.
+// Copies each position's token from `x`, whose rows are cast and have an offset that is a multiple of 8.
 cudaError_t gather_fp8(const void* x, int x_pitch, const SortedOrder& order, const PaddedFp8Rows& into,
                        const kernels::Launch& launch);
 

@@ -25,6 +25,10 @@ void FusedExperts::route_and_enqueue(const RouterOperands& router, const ExpertO
   check_cuda(kernels::moe_layer(router_args(router), with(operands), gpu_->launch()), "launching the layer");
 }
 
+void FusedExperts::enqueue_listed(const kernels::RowLists& lists, const ExpertOperands& operands) {
+  check_cuda(kernels::moe_listed_experts(lists, with(operands), gpu_->launch()), "launching the experts");
+}
+
 void FusedExperts::poison() {
   const auto first = static_cast<std::int64_t>(kernels::moe_workspace(args_.shape).sort);
   gpu_->set_bytes(workspace_.data<std::byte>() + first, kPoisonByte, workspace_.bytes() - first);

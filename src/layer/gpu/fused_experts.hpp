@@ -15,6 +15,7 @@ class FusedExperts final : public LocalExperts {
 
   void enqueue(const RoutedRows& routed, const ExpertOperands& operands) override;
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override;
+  void enqueue_listed(const kernels::RowLists& lists, const ExpertOperands& operands) override;
   void poison() override;
   Fields details() const override;
   kernels::MoeArgs with(const ExpertOperands& operands) const;

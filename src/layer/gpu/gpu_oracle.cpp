@@ -19,6 +19,7 @@ GpuOracle::GpuOracle(Device& device, const RowOracle& oracle, std::int64_t rows)
   args_.oracle.for_each_matrix(
       [&](PooledMatrix& matrix) { matrix.pool = copy_to_gpu(matrix.pool, matrix.weights.depth * kPoolRows); });
   args_.oracle.terms = copy_to_gpu(oracle.terms, rows * oracle.terms_per_row);
+  args_.oracle.parts = copy_to_gpu(oracle.parts, oracle.part_count);
   const std::int64_t block_bytes = oracle.scratch_size() * static_cast<std::int64_t>(sizeof(Noisy));
   args_.blocks = static_cast<int>(std::min({kOracleScratchBytes / block_bytes, rows, kMostBlocks}));
   args_.scratch = arrays_.emplace_back(Tensor::scratch(device, args_.blocks * block_bytes)).data<Noisy>();

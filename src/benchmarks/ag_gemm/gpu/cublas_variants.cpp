@@ -43,7 +43,7 @@ class CublasRunner final : public Runner {
       : problem_(problem),
         shape_(problem.shape),
         gpu_(Gpu::of(problem.device)),
-        gather_(nccl_all_gather(gpu_, sharded_a(shape_))),
+        gather_(gather_of_a(problem, std::nullopt)),
         sorter_(gpu_, shape_),
         sorted_(gpu_, shape_),
         tokens_(gpu_, DType::int32, 1, shape_.pairs()),
@@ -70,6 +70,7 @@ class CublasRunner final : public Runner {
     gather_->start(problem_.a.data(set));
     sorter_.by_expert(problem_.ids.data<std::int32_t>(set), sorted_, tokens_.data<std::int32_t>(),
                       positions_.data<std::int32_t>());
+    gather_->wait();
     const void* a = gather_->gathered(problem_.a.data(set));
     if (per_expert_) {
       const SortedOrder order{tokens_.data<std::int32_t>(), sorted_.pairs.data<std::int32_t>(),
@@ -78,12 +79,13 @@ class CublasRunner final : public Runner {
     } else {
       move_rows(a, shape_.tokens, tokens_, sorted_a_.data(), shape_.k);
     }
+    gather_->finish();
     multiply(set);
     move_rows(sorted_c_.data(), sorted_c_.rows(), positions_, problem_.c.data(set), sorted_c_.columns());
   }
 
   void stage() override {
-    gather_->poison();
+    gather_->stage();
     sorted_a_.poison();
     sorted_c_.poison();
     weights_.update(problem_.slice());

@@ -14,13 +14,11 @@ namespace {
 enum class GemmMode : std::uint8_t { overlapped, persistent, non_persistent };
 
 std::unique_ptr<AllGather> best_all_gather(AgGemmProblem& problem) {
-  Gpu& gpu = Gpu::of(problem.device);
-  const ShardedRows rows = sharded_a(problem.shape);
-  return pushing_unsupported(gpu) ? nccl_all_gather(gpu, rows) : pushing_all_gather(gpu, rows);
+  return gather_of_a(problem, pushing_unsupported(problem.device) ? std::nullopt : std::optional(PushOptions{}));
 }
 
 SkipReason tactic_unfit(const Gpu& gpu, const AgGemmShape& shape, GemmMode mode, const kernels::ExpertTactic& tactic) {
-  if (mode == GemmMode::overlapped && shape.ranks > 1 && std::holds_alternative<kernels::StreamingTactic>(tactic)) {
+  if (mode == GemmMode::overlapped && shape.gathers() && std::holds_alternative<kernels::StreamingTactic>(tactic)) {
     return "it cannot wait for shards";
   }
   return kernels::expert_tactic_unfit(tactic, shape.gemm(gpu.world().rank()), gpu.launch());
@@ -33,7 +31,7 @@ class OwnGemmRunner final : public Runner {
         shape_(problem.shape.gemm(problem.rank)),
         gpu_(Gpu::of(problem.device)),
         mode_(mode),
-        gather_(mode == GemmMode::overlapped ? pushing_all_gather(gpu_, sharded_a(problem.shape), {.overlaps = true})
+        gather_(mode == GemmMode::overlapped ? gather_of_a(problem, PushOptions{.overlaps = true})
                                              : best_all_gather(problem)),
         launch_(mode == GemmMode::overlapped ? gather_->overlap_launch() : gpu_.launch()),
         sorter_(gpu_, problem.shape),
@@ -69,7 +67,7 @@ class OwnGemmRunner final : public Runner {
   void enqueue(int set) override { run(tactic_, set); }
 
   void stage() override {
-    gather_->poison();
+    gather_->stage();
     sorted_.poison();
     if (expanded_) expanded_->update(problem_.slice());
   }
@@ -80,7 +78,7 @@ class OwnGemmRunner final : public Runner {
 
   Fields details() override {
     Fields fields{{"tactic", kernels::tactic_name(kernels::expert_tactic_as_run(tactic_, args(0), launch_))}};
-    if (mode_ == GemmMode::overlapped && problem_.shape.ranks > 1) {
+    if (mode_ == GemmMode::overlapped && problem_.shape.gathers()) {
       const double most_stops = gpu_.world().all().max(static_cast<double>(gather_->stops()));
       fields.emplace_back("gemm_stops", static_cast<std::int64_t>(most_stops));
     }
@@ -160,7 +158,7 @@ class GatherOnlyRunner final : public Runner {
     gather_->start(problem_.a.data(set));
     gather_->finish();
   }
-  void stage() override { gather_->poison(); }
+  void stage() override { gather_->stage(); }
   Verdict verify(Problem& /*problem*/, int set) override {
     return problem_.verify_gathered(gather_->gathered(problem_.a.data(set)));
   }
@@ -229,7 +227,7 @@ std::vector<Variant> gpu_ag_gemm_variants(const AgGemmShape& shape, int nodes, c
     variants.push_back(own_16_bit_variant(kOverlappedVariant, shape, GemmMode::overlapped));
     variants.push_back(own_16_bit_variant(kSequentialVariant, shape, GemmMode::persistent));
   }
-  if (shape.ranks > 1) {
+  if (shape.gathers()) {
     variants.push_back({.name = kAllGatherVariant,
                         .role = Role::baseline,
                         .prepare = prepare_with<AgGemmProblem>(

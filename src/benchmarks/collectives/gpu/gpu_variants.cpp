@@ -173,12 +173,6 @@ Variant hierarchical_variant(const CollectiveShape& shape) {
           .memory_bytes = 6 * static_cast<double>(shape.bytes())};
 }
 
-SkipReason windows_missing(Device& device) {
-  if (!NcclWindow::available()) return "needs NCCL 2.27 or later";
-  if (device.nccl_uses_sockets()) return "NCCL has no windows where it takes ranks on one GPU for separate hosts";
-  return std::nullopt;
-}
-
 Variant nccl_variant(const CollectiveShape& shape, bool windows) {
   return {.name = windows ? "nccl-window" : "nccl",
           .role = Role::baseline,
@@ -190,6 +184,12 @@ Variant nccl_variant(const CollectiveShape& shape, bool windows) {
 }
 
 }  // namespace
+
+SkipReason windows_missing(Device& device) {
+  if (!NcclWindow::available()) return "needs NCCL 2.27 or later";
+  if (device.nccl_uses_sockets()) return "NCCL has no windows where it takes ranks on one GPU for separate hosts";
+  return std::nullopt;
+}
 
 std::vector<Variant> gpu_collective_variants(const CollectiveShape& shape, int nodes) {
   std::vector<Variant> variants;

@@ -71,6 +71,14 @@ __global__ void experts_kernel(const SoakTrip trip) {
   }
 }
 
+__global__ void deliver_kernel(const SoakTrip trip, const kernels::RowLists lists, int bins) {
+  for (int position = blockIdx.x; position < lists.offsets[bins]; position += gridDim.x) {
+    const std::byte* from = trip.answers + std::int64_t{lists.rows[position]} * trip.shape.row_pitch();
+    std::byte* to = lists.base + std::int64_t{lists.answers[position]} * lists.unit;
+    for (int byte = threadIdx.x; byte < 2 * trip.shape.hidden; byte += kThreads) to[byte] = from[byte];
+  }
+}
+
 __global__ void check_kernel(const SoakTrip trip) {
   const int top_k = trip.shape.top_k;
   for (int column = threadIdx.x; column < trip.shape.hidden; column += kThreads) {
@@ -100,6 +108,11 @@ cudaError_t soak_experts(const SoakTrip& trip, cudaStream_t stream) {
   if (bins > 0) {
     experts_kernel<<<dim3(ceil_div(96, bins), bins), kThreads, sizeof(float) * trip.shape.hidden, stream>>>(trip);
   }
+  return cudaGetLastError();
+}
+
+cudaError_t soak_deliver(const SoakTrip& trip, const kernels::RowLists& lists, cudaStream_t stream) {
+  deliver_kernel<<<96, kThreads, 0, stream>>>(trip, lists, trip.shape.bin_split().count(trip.rank));
   return cudaGetLastError();
 }
 

@@ -37,6 +37,8 @@ struct SoakTrip {
 // Starts the next trip, and draws its tokens. This and the experts sometimes dawdle.
 cudaError_t soak_draw(const SoakTrip& trip, cudaStream_t stream);
 cudaError_t soak_experts(const SoakTrip& trip, cudaStream_t stream);
+// Copies the answers to where the lists say, as the second GEMM would store them.
+cudaError_t soak_deliver(const SoakTrip& trip, const kernels::RowLists& lists, cudaStream_t stream);
 cudaError_t soak_check(const SoakTrip& trip, cudaStream_t stream);
 
 }  // namespace moebench::test

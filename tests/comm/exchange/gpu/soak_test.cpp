@@ -22,7 +22,14 @@ class Soak {
         weights_(device(), DType::fp32, shape_.max_tokens, shape_.top_k),
         y_(device(), DType::bf16, shape_.max_tokens, shape_.hidden),
         answers_(Tensor::scratch(device(), shape_.rank_rows() * shape_.row_pitch())),
-        tally_(Tensor::scratch(device(), sizeof(SoakTally))) {}
+        tally_(Tensor::scratch(device(), sizeof(SoakTally))),
+        list_memory_(device(), DType::int32, 3, shape_.ranks * shape_.segment_rows()) {
+    if (mode == ExchangeMode::low_latency) exchange_->try_to_deliver(lists_);
+    EXPECT_EQ(lists_.delivers, mode == ExchangeMode::low_latency && world().nodes() == 1 && world().size() > 1);
+    lists_.offsets = list_memory_.data<std::int32_t>();
+    lists_.rows = lists_.offsets + list_memory_.columns();
+    lists_.answers = lists_.rows + list_memory_.columns();
+  }
 
   void start_counters_at(std::uint32_t value) {
     const std::vector<std::uint32_t> words(kernels::ExchangeLayout::kSignalBytes / sizeof value, value);
@@ -66,10 +73,13 @@ class Soak {
     check_cuda(soak_draw(trip, stream), "drawing tokens");
     for (const ExchangePhase phase : phases) exchange_->dispatch({trip.x, trip.ids, trip.weights, tokens}, phase);
     check_cuda(soak_experts(trip, stream), "the experts");
-    for (const ExchangePhase phase : phases) {
-      exchange_->combine({trip.answers, shape_.bin_rows(), shape_.row_pitch(), zero_copy, trip.weights, trip.y, tokens},
-                         phase);
+    CombineArgs combine{trip.answers, shape_.bin_rows(), shape_.row_pitch(), zero_copy, trip.weights, trip.y, tokens};
+    combine.delivered = lists_.delivers && phases.size() == 1 && index % 7 < 3;
+    if (combine.delivered) {
+      exchange_->list_rows(lists_);
+      check_cuda(soak_deliver(trip, lists_, stream), "delivering");
     }
+    for (const ExchangePhase phase : phases) exchange_->combine(combine, phase);
     check_cuda(soak_check(trip, stream), "checking");
   }
 
@@ -81,6 +91,8 @@ class Soak {
   Tensor y_;
   Tensor answers_;
   Tensor tally_;
+  Tensor list_memory_;
+  RowLists lists_;
 };
 
 // Across nodes NCCL carries every trip, which is far slower where ranks share a GPU.

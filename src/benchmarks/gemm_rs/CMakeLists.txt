@@ -1,0 +1,1 @@
+moebench_module(gemm_rs moebench_layer)
