@@ -4,6 +4,7 @@ project(moebench VERSION 0.1.0 DESCRIPTION "Benchmarks for the building blocks o
 set(MOEBENCH_CUDA AUTO CACHE STRING "Build the GPU variants: ON, OFF, or AUTO (when nvcc is found)")
 set(MOEBENCH_SANITIZE "" CACHE STRING "Sanitizers for the host code, as -fsanitize takes them")
 option(MOEBENCH_TESTS "Build the tests" ON)
+option(MOEBENCH_PYTHON "Also build the program as a shared library, which runs Python plug-ins" OFF)
 option(MOEBENCH_WERROR "Treat compiler warnings as errors" OFF)
 option(MOEBENCH_UNITY "Compile each module's host code as one unit, which is several times faster" ON)
 option(MOEBENCH_PCH "Precompile the headers of the standard library and GoogleTest" OFF)
@@ -22,8 +23,8 @@ include(cmake/modules.cmake)
 if(MOEBENCH_HAS_CUDA)
   add_subdirectory(kernels)
 endif()
-if(SKBUILD)
-  return()  # pip builds only the C API, which needs none of the program's libraries
+if(SKBUILD AND NOT MOEBENCH_PYTHON)
+  return()  # pip then builds only the C API, which needs none of the program's libraries
 endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
@@ -42,6 +43,9 @@ if(fmt_VERSION VERSION_GREATER_EQUAL 11)
 endif()
 
 add_subdirectory(src)
+if(SKBUILD)
+  return()
+endif()
 if(MOEBENCH_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -30,8 +30,8 @@ set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 find_package(CUDAToolkit 12.3 REQUIRED)
 set(MOEBENCH_HAS_CUDA ON)
-if(SKBUILD)
-  return()  # the Python package has no use for NCCL
+if(SKBUILD AND NOT MOEBENCH_PYTHON)
+  return()  # the C API has no use for NCCL
 endif()
 
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ENV NCCL_ROOT ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)

@@ -33,6 +33,7 @@ endfunction()
 
 if(MOEBENCH_PCH)
   moebench_precompile(moebench_pch)
+  set_target_properties(moebench_pch PROPERTIES POSITION_INDEPENDENT_CODE ${MOEBENCH_PYTHON})
 endif()
 
 function(moebench_add_sources target folder pch)
@@ -54,6 +55,7 @@ endfunction()
 # moebench_module(NAME [libraries...]) builds the current folder as the library moebench_NAME.
 function(moebench_module name)
   add_library(moebench_${name} STATIC)
+  set_target_properties(moebench_${name} PROPERTIES POSITION_INDEPENDENT_CODE ${MOEBENCH_PYTHON})
   moebench_add_sources(moebench_${name} ${CMAKE_CURRENT_SOURCE_DIR} moebench_pch)
   target_include_directories(moebench_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
   target_link_libraries(moebench_${name} PUBLIC ${ARGN})

@@ -11,3 +11,7 @@ moebench_module(cli moebench_parser moebench_benchmarks moebench_advise moebench
 target_sources(moebench_cli PRIVATE ${version_file})
 set_source_files_properties(${version_file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(moebench_cli moebench_version)
+
+if(MOEBENCH_PYTHON)
+  add_subdirectory(python)
+endif()

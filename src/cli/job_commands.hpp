@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/job.hpp"
+#include "plugin/library.hpp"
 
 namespace moebench {
 
@@ -17,6 +18,6 @@ struct JobCommand {
 };
 
 // The commands refer to `list`.
-std::vector<JobCommand> job_commands(const std::vector<Benchmark>& list);
+std::vector<JobCommand> job_commands(const std::vector<Benchmark>& list, PythonLoader load_python = nullptr);
 
 }  // namespace moebench

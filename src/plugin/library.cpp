@@ -4,9 +4,11 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstring>
 #include <filesystem>
+#include <functional>
 
 #include "harness/same_work.hpp"
 #include "input/file.hpp"
@@ -17,7 +19,7 @@
 namespace moebench {
 namespace {
 
-using PluginEntry = decltype(PluginSource::entry);
+using PluginEntry = std::function<const MoebenchPlugin*()>;
 
 // The loader would map the missing part, and the process would die of SIGBUS. A library ends with its section headers.
 void refuse_cut_off(const std::string& bytes, const std::string& origin) {
@@ -37,7 +39,17 @@ PluginEntry entry_in_file(const std::string& path, const std::string& origin) {
     throw InputError("{} does not export the function moebench_plugin; define it after including moebench/plugin.h",
                      origin);
   }
-  return reinterpret_cast<PluginEntry>(entry);
+  return reinterpret_cast<decltype(&moebench_plugin)>(entry);
+}
+
+PluginEntry entry_in_python(const PluginSource& source, const std::string& origin) {
+  if (source.load_python == nullptr) {
+    throw InputError("{} is a Python file; start the job with 'python -m moebench' in place of 'moebench'", origin);
+  }
+  std::array<char, sizeof MoebenchCase::message> message{};
+  const MoebenchPlugin* plugin = source.load_python(source.name.c_str(), message.data(), message.size());
+  if (plugin == nullptr) throw InputError("cannot load {}: {}", origin, text_in(message.data(), message.size()));
+  return [plugin] { return plugin; };
 }
 
 // A name becomes part of ids, patterns and lists of names.
@@ -69,7 +81,7 @@ DeclaredVariant checked_variant(const MoebenchVariant& functions) {
   return variant;
 }
 
-std::vector<DeclaredVariant> declared_by(PluginEntry entry) {
+std::vector<DeclaredVariant> declared_by(const PluginEntry& entry) {
   const MoebenchPlugin* plugin = nullptr;
   if (const auto thrown = run_foreign([&] { plugin = entry(); })) throw InputError("moebench_plugin {}", *thrown);
   if (plugin == nullptr) throw InputError("moebench_plugin returned NULL");
@@ -86,7 +98,8 @@ std::vector<DeclaredVariant> declared_by(PluginEntry entry) {
 }  // namespace
 
 Flag plugin_flag() {
-  return {"--plugin", "FILE", "Also verify and time the variants of this shared library; may repeat", true};
+  return {"--plugin", "FILE", "Also verify and time the variants of this shared library or Python file; may repeat",
+          true};
 }
 
 const std::vector<std::string>& plugin_ops() {
@@ -106,8 +119,8 @@ std::vector<DeclaredVariant> load_plugin(const PluginSource& source) {
     const std::string bytes = read_file_bytes(source.name, kWhat, kMaxDataBytes);
     refuse_cut_off(bytes, origin);
     details.emplace_back("plugin_checksum", checksum(bytes));
-    const ForeignCall call;  // of the library's constructors
-    entry = entry_in_file(source.name, origin);
+    const ForeignCall call;  // of a library's constructors, or of a Python file's imports
+    entry = source.name.ends_with(".py") ? entry_in_python(source, origin) : entry_in_file(source.name, origin);
   }
   try {
     std::vector<DeclaredVariant> variants = declared_by(entry);

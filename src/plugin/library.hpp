@@ -3,6 +3,7 @@
 
 #include <moebench/plugin.h>
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,13 @@ Flag plugin_flag();
 // The operators that plug-ins can compute.
 const std::vector<std::string>& plugin_ops();
 
+// Runs a Python file and returns its plug-in, or else null with the cause in `message`.
+using PythonLoader = const MoebenchPlugin* (*)(const char* path, char* message, std::size_t size);
+
 struct PluginSource {
-  std::string name;                            // the path of a shared library, unless there is an entry
+  std::string name;  // the path of a shared library or a Python file, unless there is an entry
   const MoebenchPlugin* (*entry)() = nullptr;  // of a plug-in that is in memory already
+  PythonLoader load_python = nullptr;          // null unless Python has started the program
 };
 
 struct DeclaredVariant {

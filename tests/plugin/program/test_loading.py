@@ -21,6 +21,9 @@ class Loading(PluginTest):
         self.refused("cannot load plug-in 'text.so'", plugin=self.write("text.so", "no library\n" * 20))
         self.refused("cannot load plug-in 'empty.so'", plugin=self.write("empty.so", ""))
 
+    def test_the_binary_runs_no_python(self):
+        self.refused("start the job with 'python -m moebench'", plugin=self.write("mine.py", "pass"))
+
     def test_a_library_that_was_cut_off(self):
         (self.folder / "cut.so").write_bytes((self.folder / "planted.so").read_bytes()[:5000])
         self.refused("plug-in 'cut.so' is cut off", plugin="cut.so")
