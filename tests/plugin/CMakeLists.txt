@@ -9,3 +9,7 @@ if(MOEBENCH_HAS_CUDA)
   target_compile_definitions(plugin_ranks_test PRIVATE CUDA_PLUGIN="$<TARGET_FILE:cuda_plugin>")
   add_dependencies(plugin_ranks_test cuda_plugin)
 endif()
+
+if(MOEBENCH_PYTHON)
+  add_subdirectory(python)
+endif()
