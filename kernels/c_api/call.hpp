@@ -29,8 +29,8 @@ int in_range(const char* name, std::int64_t value, std::int64_t least, std::int6
 void require_data(const char* name, const void* data, int alignment = 1);
 void* workspace_of(const mbk_workspace& workspace, std::size_t needed_bytes);
 
-template <typename Value>
-Value named(const char* what, const char* name, std::initializer_list<std::pair<std::string_view, Value>> choices) {
+template <typename Value, typename Choices = std::initializer_list<std::pair<std::string_view, Value>>>
+Value named(const char* what, const char* name, const Choices& choices) {
   const std::string_view wanted = name != nullptr ? name : "";
   for (const auto& [own, value] : choices) {
     if (own == wanted) return value;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/common/format_names.hpp"
 #include "kernels/quantize/repack.hpp"
 #include "kernels/shuffling/sort_pairs.hpp"
 
@@ -12,19 +13,7 @@ using kernels::CheckpointLayout;
 using kernels::GemmActivation;
 
 WeightFormat format_named(const char* name) {
-  return named<WeightFormat>("format", name,
-                             {{"none", WeightFormat::none()},
-                              {"fp8-block", WeightFormat::fp8_block()},
-                              {"fp8-channel", WeightFormat::fp8_channel()},
-                              {"fp8-tensor", WeightFormat::fp8_tensor()},
-                              {"mxfp4", WeightFormat::mxfp4()},
-                              {"nvfp4", WeightFormat::nvfp4()},
-                              {"int4-g32", WeightFormat::int4(32, false)},
-                              {"int4-g64", WeightFormat::int4(64, false)},
-                              {"int4-g128", WeightFormat::int4(128, false)},
-                              {"int4z-g32", WeightFormat::int4(32, true)},
-                              {"int4z-g64", WeightFormat::int4(64, true)},
-                              {"int4z-g128", WeightFormat::int4(128, true)}});
+  return named<WeightFormat>("format", name, kNamedFormats);
 }
 
 kernels::GemmShape packed_shape(const mbk_weights& weights) {

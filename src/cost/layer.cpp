@@ -39,15 +39,9 @@ Cost weight_cost(const Layer& layer, Stage gemm, const Work& work) {
   return {.flops = flops, .hbm_bytes = work.active_experts * bytes, .fp8_flops = layer.quant.fp8() ? flops : 0};
 }
 
-void add(Cost& sum, const Cost& more) {
-  sum.flops += more.flops;
-  sum.fp8_flops += more.fp8_flops;
-  sum.hbm_bytes += more.hbm_bytes;
-}
-
 Cost expert_weight_cost(const Layer& layer, const Work& work) {
   Cost cost = weight_cost(layer, Stage::gemm1, work);
-  add(cost, weight_cost(layer, Stage::gemm2, work));
+  cost += weight_cost(layer, Stage::gemm2, work);
   return cost;
 }
 
@@ -69,7 +63,7 @@ Cost block_weight_cost(const Layer& layer, Stage stage, const Work& work) {
 Cost all_weight_cost(const Layer& layer, const Work& work) {
   Cost cost = expert_weight_cost(layer, work);
   for (const Stage stage : {Stage::router, Stage::shared, Stage::down, Stage::up}) {
-    add(cost, block_weight_cost(layer, stage, work));
+    cost += block_weight_cost(layer, stage, work);
   }
   return cost;
 }
@@ -216,7 +210,7 @@ Cost expert_parallel_cost(const Layer& layer, const Work& work, const RowTraffic
   Work own = work;
   own.rows = work.routed_tokens;
   Cost cost = wire_cost(traffic, operand_bytes(layer, static_cast<double>(layer.hidden)), row_bytes(layer));
-  add(cost, layer_cost(layer, own));
+  cost += layer_cost(layer, own);
   return cost;
 }
 

@@ -14,16 +14,6 @@ struct GpuWork {
   int ranks = 0;
 };
 
-void add_cost(Cost& sum, const Cost& cost) {
-  sum.flops += cost.flops;
-  sum.hbm_bytes += cost.hbm_bytes;
-  sum.wire_bytes += cost.wire_bytes;
-  sum.network_bytes += cost.network_bytes;
-  sum.either_bytes += cost.either_bytes;
-  sum.host_bytes += cost.host_bytes;
-  sum.fp8_flops += cost.fp8_flops;
-}
-
 // The 16-bit FLOPs that take as long.
 double flops_at_16_bits(const Cost& cost, const Hardware& hardware) {
   const double fp8_share = hardware.fp8_tflops > 0 ? hardware.tensor_tflops / hardware.fp8_tflops : 0;
@@ -35,7 +25,7 @@ std::map<int, GpuWork> work_per_gpu(const std::vector<Cost>& rank_costs, const P
   for (int rank = 0; rank < placement.ranks(); ++rank) {
     GpuWork& work = gpus[placement.gpu[rank]];
     if (work.ranks++ == 0) work.first_rank = rank;
-    add_cost(work.cost, rank_costs[rank]);
+    work.cost += rank_costs[rank];
   }
   return gpus;
 }
@@ -60,6 +50,17 @@ double share_leaving_gpu(const GpuWork& work, const Placement& placement) {
 }
 
 }  // namespace
+
+Cost& Cost::operator+=(const Cost& more) {
+  flops += more.flops;
+  hbm_bytes += more.hbm_bytes;
+  wire_bytes += more.wire_bytes;
+  network_bytes += more.network_bytes;
+  either_bytes += more.either_bytes;
+  host_bytes += more.host_bytes;
+  fp8_flops += more.fp8_flops;
+  return *this;
+}
 
 int count_nodes(const std::vector<int>& node_of_rank) {
   return node_of_rank.empty() ? 0 : *std::max_element(node_of_rank.begin(), node_of_rank.end()) + 1;

@@ -18,6 +18,7 @@ struct Cost {
   double fp8_flops = 0;      // the part of flops that runs at the fp8 rate
   double either_bytes = 0;   // the part of wire_bytes, beside network_bytes, that may take the link or the network
 
+  Cost& operator+=(const Cost& more);
   bool operator==(const Cost&) const = default;
 };
 
