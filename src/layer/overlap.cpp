@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "plugin/port.hpp"
 #include "support/text.hpp"
 
 namespace moebench {
@@ -77,6 +78,9 @@ bool host_link_from(const Request& request) {
 void use_host_link(const Request& request, Case& shard_case) {
   shard_case.params.emplace_back("link", std::string("host"));
   shard_case.costs = over_host_link(shard_case.costs);
+  PluginPort port = *shard_case.port;
+  port.unsupported = [](const PluginTerms& /*terms*/) { return "plug-ins have no way to use --link host"; };
+  shard_case.port = std::make_shared<PluginPort>(std::move(port));
   if (!request.gpu) shard_case.skip = "--link host needs a GPU";
 }
 

@@ -14,7 +14,8 @@ inline const std::string kOverlappedVariant = "overlapped";
 Flag link_flag();
 // Whether it was given. Throws an InputError unless there are other shards to stand in for.
 bool host_link_from(const Request& request);
-// Adds the param, moves the costs' wire bytes to the host's link, and skips the case on the CPU.
+// Adds the param, moves the costs' wire bytes to the host's link, and skips the case on the CPU and for plug-ins, whose
+// port it must have.
 void use_host_link(const Request& request, Case& shard_case);
 
 // The least time of two stages, when each step of the second must follow the same step of the first. Both lists hold a

@@ -104,8 +104,9 @@ Flag plugin_flag() {
 
 const std::vector<std::string>& plugin_ops() {
   static const std::vector<std::string> ops = split(
-      "layer gemm1 gemm2 ag_gemm allreduce reduce_scatter all_gather all_to_all dispatch combine round_trip gather "
-      "scatter_add scatter_add_dense gather_scale gather_scale_quant index_shuffling combine_shuffling split_shuffling",
+      "layer gemm1 gemm2 ag_gemm gemm_rs allreduce allreduce_norm reduce_scatter all_gather all_to_all dispatch "
+      "combine round_trip gather scatter_add scatter_add_dense gather_scale gather_scale_quant index_shuffling "
+      "combine_shuffling split_shuffling",
       ' ');
   return ops;
 }

@@ -5,6 +5,7 @@
 
 #include "benchmarks/registry.hpp"
 #include "cli/parser/parser.hpp"
+#include "plugin/port.hpp"
 #include "results/display.hpp"
 #include "support/text.hpp"
 #include "tests/fused_moe/blocks.hpp"
@@ -20,6 +21,8 @@ using Planted = Habits::Fault;
 
 const std::string kFormats = " --quant none,fp8-block,fp8-channel,fp8-tensor,mxfp4,nvfp4,int4-g32,int4z-g64 ";
 const std::string kLayer = "fused-moe --hidden 136 --intermediate 20 --experts 3 --top-k 2 --tokens 4 ";
+const std::string kGemmRs = "gemm-rs --hidden 20 --intermediate 136 --experts 3 --top-k 2 --tokens 4 ";
+const std::string kNorm = "allreduce --op allreduce_norm --hidden 136 --tokens 3 ";
 const std::string kExchange = "dispatch-combine --hidden 136 --experts 5 --top-k 3 --tokens 9 ";
 
 std::vector<Record> run_reference(const std::string& command, const Habits& habits = {}) {
@@ -104,6 +107,32 @@ TEST(PluginAgGemm, InEveryFormatAndOrder) {
                {"ag_gemm"});
 }
 
+TEST(PluginGemmRs, InEveryFormat) {
+  expect_right(kGemmRs + kFormats, {"gemm_rs"});
+  expect_right(kGemmRs + "--quant none,nvfp4", {"gemm_rs"},
+               {.stated = MOEBENCH_ROUNDS_PARTIAL_SUMS | MOEBENCH_ROUNDS_WEIGHTS,
+                .made = MOEBENCH_ROUNDS_PARTIAL_SUMS | MOEBENCH_ROUNDS_WEIGHTS});
+  if (test::world().size() == 1) expect_right(kGemmRs + "--shard-of 2", {"gemm_rs"});
+}
+
+TEST(PluginGemmRs, NoPluginIsTimedWithoutTheHostsLinkBesideVariantsThatUseIt) {
+  MOEBENCH_NEEDS_ONE_RANK();
+  for (const std::string& command :
+       {kGemmRs, std::string("ag-gemm --op ag_gemm --hidden 16 --columns 8 --tokens 4 ")}) {
+    const std::vector<std::string> words = split(command + "--shard-of 2 --link host --variant reference", ' ');
+    const Benchmark& benchmark = *std::ranges::find(benchmarks(), words[0], &Benchmark::name);
+    const std::vector<moebench::Run> runs{
+        {&benchmark, parse_arguments(benchmark.name, run_flags(benchmark), {words.begin() + 1, words.end()})}};
+    const Habits habits;
+    const SkipReason reason = plan_cases(runs, {0}, false, variants(habits)).at(0).definition.port->unsupported({});
+    EXPECT_THAT(reason.value_or(""), HasSubstr("--link host"));
+  }
+}
+
+TEST(PluginCollectives, WithTheNormAndEachCast) {
+  expect_right(kNorm + "--quant none,fp8-block,fp8-channel,fp8-tensor", {"allreduce_norm"});
+}
+
 TEST(PluginCollectives, AllFour) {
   expect_right("allreduce --elements 33 --dtype bf16,fp32 --bias", {"allreduce"});
   expect_right("reduce-scatter --elements 33 --misalign 1", {"reduce_scatter"});
@@ -142,7 +171,8 @@ TEST(PluginMovers, Shuffling) {
 
 TEST(PluginInputs, ResultsOfTheFirstInputsAreCaught) {
   for (const std::string& command :
-       {kLayer + "--op layer,gemm2", kExchange + "--op dispatch --dtype bf16", std::string("allreduce --elements 33"),
+       {kLayer + "--op layer,gemm2", kGemmRs, kNorm, kExchange + "--op dispatch --dtype bf16",
+        std::string("allreduce --elements 33"),
         std::string("ag-gemm --op ag_gemm --hidden 16 --columns 8 --experts 2 --top-k 1 --tokens 4")}) {
     expect_wrong(command, {.fault = Planted::keeps_first_inputs}, "(on changed input)");
   }
@@ -153,7 +183,8 @@ TEST(PluginInputs, EverySetHasThem) {
   if (test::device().is_gpu()) GTEST_SKIP() << "the cache is made up";
   const Habits habits{.needs = MOEBENCH_NEEDS_IDS};
   for (const std::string& command :
-       {kLayer + "--quant fp8-block,int4z-g32 --op layer,gemm1,gemm2", kExchange + "--dtype fp8",
+       {kLayer + "--quant fp8-block,int4z-g32 --op layer,gemm1,gemm2", kGemmRs + "--quant fp8-block",
+        kNorm + "--quant fp8-block", kExchange + "--dtype fp8",
         std::string("allreduce --elements 33 --bias --misalign 1"),
         std::string(
             "ag-gemm --op ag_gemm --hidden 16 --columns 8 --experts 2 --top-k 1 --tokens 4 --quant fp8-tensor")}) {
@@ -183,6 +214,7 @@ TEST(PluginRoundings, PartialSums) {
                               "partial-sums");
   if (test::world().size() < 3) return;
   expect_right_only_if_stated("allreduce --elements 500", MOEBENCH_ROUNDS_PARTIAL_SUMS, "partial-sums");
+  expect_right_only_if_stated(kNorm, MOEBENCH_ROUNDS_PARTIAL_SUMS, "partial-sums");
 }
 
 TEST(PluginRoundings, WeightsAndCasts) {

@@ -72,6 +72,8 @@ int enqueue_reference(MoebenchCase* c) {
   }
   if (op == "layer" || op.find("gemm") != std::string::npos) {
     compute_experts(call);
+  } else if (op == "allreduce_norm") {
+    compute_norm(call);
   } else if (op.starts_with("all") || op == "reduce_scatter") {
     compute_collective(call);
   } else if (op.ends_with("shuffling")) {

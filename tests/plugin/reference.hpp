@@ -77,7 +77,8 @@ struct CastRow {
 // `block` is 0 for the whole row, `given` 0 unless it is the scale. An `own` cast divides, and leaves a margin.
 CastRow cast_row(const Values& row, std::int64_t block, std::int64_t offset, double given, bool ue8m0, bool own);
 
-void compute_experts(const Call& call);  // layer, gemm1, gemm2 and ag_gemm
+void compute_experts(const Call& call);  // layer, gemm1, gemm2, ag_gemm and gemm_rs
+void compute_norm(const Call& call);
 void compute_collective(const Call& call);
 void compute_dispatch(const Call& call);
 void compute_combine(const Call& call);

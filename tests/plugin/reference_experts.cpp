@@ -354,9 +354,39 @@ void compute_ag_gemm(const Call& call) {
   y.save();
 }
 
+void compute_gemm_rs(const Call& call) {
+  const std::int64_t offset = call.whole("block_offset");
+  const std::vector<Values> x = gemm_input(call, offset);
+  const Matrices second(call, "w2", call.text("quant"), 1, 0, offset);
+  const Array offsets = call.array("offsets");
+  const Array pairs = call.array("sorted_pairs");
+  const Array weights = call.array("topk_weights");
+  const std::int64_t hidden = call.whole("hidden");
+  const auto add = [&](double& sum, double term) {
+    sum = call.makes(MOEBENCH_ROUNDS_PARTIAL_SUMS) ? call.rounded(sum + term) : sum + term;
+  };
+  Values own(call.whole("tokens") * hidden);
+  for (std::int64_t expert = 0; expert < call.whole("experts"); ++expert) {
+    for (std::int64_t at = offsets.whole(expert); at < offsets.whole(expert + 1); ++at) {
+      const std::int64_t pair = pairs.whole(at);
+      const Values row = scaled(weights ? weights[pair] : 1, second.times(expert, x[at]));
+      for (std::int64_t i = 0; i < hidden; ++i) add(own[pair / call.whole("top_k") * hidden + i], row[i]);
+    }
+  }
+  const std::vector<Values> all = call.gather(own);
+  Array y = call.array("y");
+  const std::int64_t first = call.c.rank * y.size(0) * hidden;
+  for (std::int64_t i = 0; i < std::min(y.size(0) * hidden, std::ssize(own) - first); ++i) {
+    y[i] = 0;
+    for (const Values& of_rank : all) add(y[i], of_rank[first + i]);
+  }
+  y.save();
+}
+
 }  // namespace
 
 void compute_experts(const Call& call) {
+  if (call.is("gemm_rs")) return compute_gemm_rs(call);
   if (call.is("layer")) return compute_layer(call);
   call.is("ag_gemm") ? compute_ag_gemm(call) : compute_gemm(call);
 }

@@ -1,5 +1,7 @@
 // The collectives, dispatch and combine.
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "tests/plugin/reference.hpp"
 
@@ -65,6 +67,34 @@ void compute_collective(const Call& call) {
     if (bias) y[i] += bias[start + i];
   }
   y.save();
+}
+
+void compute_norm(const Call& call) {
+  const std::vector<Values> all = call.gather(call.array("x").values);
+  const Array residual = call.array("residual");
+  const Array weights = call.array("norm_w");
+  const std::int64_t hidden = call.whole("hidden");
+  Array sums = call.array("new_residual");
+  Array y = call.array("y");
+  Array scales = call.array("y_scales");
+  for (std::int64_t token = 0; token < sums.size(0); ++token) {
+    Values row = residual.row(token);
+    for (std::int64_t i = 0; i < hidden; ++i) {
+      for (const Values& x : all) {
+        row[i] += x[token * hidden + i];
+        if (call.makes(MOEBENCH_ROUNDS_PARTIAL_SUMS) || &x == &all.back()) row[i] = call.rounded(row[i]);
+      }
+    }
+    sums.set_row(token, row);
+    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+    const double root = std::sqrt(squares / static_cast<double>(hidden) + call.number("norm_epsilon"));
+    for (std::int64_t i = 0; i < hidden; ++i) row[i] = call.rounded(row[i] / root * weights[i]);
+    const CastRow cast = cast_row(row, call.text("quant") == "fp8-block" ? 128 : 0, 0, call.number("y_scale"),
+                                  call.number("ue8m0_scales") != 0, false);
+    y.set_row(token, scales ? cast.values : row);
+    if (scales) scales.set_row(token, cast.scales);
+  }
+  for (const Array* output : {&sums, &y, &scales}) output->save();
 }
 
 // The rows of a bin lie in the reverse of our order.

@@ -1,1 +1,1 @@
-moebench_module(collectives moebench_layer moebench_plugin)
+moebench_module(collectives moebench_layer)

@@ -1,5 +1,6 @@
 #include "benchmarks/collectives/norm_cases.hpp"
 
+#include "benchmarks/collectives/plugin_port.hpp"
 #include "cost/reduction.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/formats.hpp"
@@ -29,6 +30,7 @@ Case norm_case(const Request& request, const Layer& layer, const NormShape& shap
   made.bus_factor = bus_factor(Reduction::allreduce, shape.ranks);
   made.set_bytes = 3 * bytes + static_cast<double>(shape.tokens * shape.cast.pitch());
   made.make_problem = [shape](Device& device, int sets) { return std::make_unique<NormProblem>(device, shape, sets); };
+  made.port = plugin_port(shape);
   if (!request.gpu) made.variants = cpu_norm_variants();
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) made.variants = gpu_norm_variants(shape, nodes);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plugin/port.hpp"
+#include "layer/plain_tensors.hpp"
 
 namespace moebench::collectives {
 namespace {
@@ -18,7 +18,27 @@ void bind_collective(CollectiveProblem& problem, const PluginTerms& terms, Plugi
   };
 }
 
+void bind_norm(NormProblem& problem, const PluginTerms& terms, PluginData& data) {
+  data.add_input("x", problem.input);
+  data.add_input("residual", problem.residual);
+  data.add_input("norm_w", problem.weights, {problem.shape.hidden});
+  data.add("new_residual", problem.new_residual);
+  data.verify = [&problem, join = add_plain_output(data, "y", problem.output, problem.shape.cast),
+                 roundings = terms.rounds(MOEBENCH_ROUNDS_PARTIAL_SUMS) ? problem.shape.ranks - 1 : 0](int set) {
+    join(set);
+    return problem.verify_with(set, roundings);
+  };
+}
+
 }  // namespace
+
+std::shared_ptr<const PluginPort> plugin_port(const NormShape& shape) {
+  return std::make_shared<PluginPort>(PluginPort{.params = {{"norm_epsilon", double{NormShape::kEpsilon}},
+                                                            {"ue8m0_scales", shape.cast.ue8m0},
+                                                            {"y_scale", double{shape.cast.given}}},
+                                                 .terms = {.roundings = MOEBENCH_ROUNDS_PARTIAL_SUMS},
+                                                 .bind = bind_with(bind_norm)});
+}
 
 std::shared_ptr<const PluginPort> plugin_port(const CollectiveShape& shape) {
   PluginPort port{.bind = bind_with(bind_collective)};

@@ -3,10 +3,12 @@
 
 #include <memory>
 
+#include "benchmarks/collectives/norm_problem.hpp"
 #include "benchmarks/collectives/problem.hpp"
 
 namespace moebench::collectives {
 
 std::shared_ptr<const PluginPort> plugin_port(const CollectiveShape& shape);
+std::shared_ptr<const PluginPort> plugin_port(const NormShape& shape);
 
 }  // namespace moebench::collectives

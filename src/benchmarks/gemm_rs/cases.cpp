@@ -1,5 +1,6 @@
 #include "benchmarks/gemm_rs/cases.hpp"
 
+#include "benchmarks/gemm_rs/plugin_port.hpp"
 #include "benchmarks/gemm_rs/variants.hpp"
 #include "cost/reduction.hpp"
 #include "harness/shape_flags.hpp"
@@ -58,6 +59,7 @@ Case gemm_rs_case(const Request& request, const GemmRsShape& shape) {
 #if MOEBENCH_HAS_CUDA
   if (request.gpu) made.variants = gpu_gemm_rs_variants(shape, count_nodes(request.node_of_rank));
 #endif
+  made.port = plugin_port(shape);
   if (shape.host_link) use_host_link(request, made);
   made.annotate = [form](std::vector<Record>& records, const Hardware& hardware, const Placement& placement) {
     annotate_overlap(records, form, hardware, placement);

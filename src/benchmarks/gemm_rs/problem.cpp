@@ -64,11 +64,11 @@ void GemmRsProblem::load(const Inputs& inputs) {
   }
 }
 
-Verdict GemmRsProblem::verify_with(int set, Expansion expansion, int extra_roundings) {
+Verdict GemmRsProblem::verify_with(int set, Expansion expansion, int extra_roundings, const ExtraRoundings& also) {
   const BandedRows output = shape.output();
   expect(0, output.ranks, output.first_row(rank), output.first_row(rank + 1));
   checker_.allow_roundings_between_parts(extra_roundings);
-  return checker_.check("y", y.matrix(set), expansion);
+  return checker_.allowing(also).check("y", y.matrix(set), expansion);
 }
 
 Verdict GemmRsProblem::verify_outgoing(const std::vector<std::uint16_t>& sums, Expansion expansion) {

@@ -23,7 +23,7 @@ class GemmRsProblem final : public WorkloadProblem {
   void reset() override { y.poison(); }
   Verdict verify(int set) override { return verify_with(set, Expansion::in_registers, 0); }
   // For a variant that rounds a sum of several ranks so many times on the way.
-  Verdict verify_with(int set, Expansion expansion, int extra_roundings);
+  Verdict verify_with(int set, Expansion expansion, int extra_roundings, const ExtraRoundings& also = {});
 
   WeightSlice slice() const { return weight_slice(workload, Stage::gemm2, share); }
   // Null where the router's weights have scaled the first GEMM's input.
