@@ -74,6 +74,7 @@ void compute_norm(const Call& call) {
   const Array residual = call.array("residual");
   const Array weights = call.array("norm_w");
   const std::int64_t hidden = call.whole("hidden");
+  const double given_scale = call.text("quant") == "fp8-tensor" ? call.number("y_scale") : 0;
   Array sums = call.array("new_residual");
   Array y = call.array("y");
   Array scales = call.array("y_scales");
@@ -89,7 +90,7 @@ void compute_norm(const Call& call) {
     const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
     const double root = std::sqrt(squares / static_cast<double>(hidden) + call.number("norm_epsilon"));
     for (std::int64_t i = 0; i < hidden; ++i) row[i] = call.rounded(row[i] / root * weights[i]);
-    const CastRow cast = cast_row(row, call.text("quant") == "fp8-block" ? 128 : 0, 0, call.number("y_scale"),
+    const CastRow cast = cast_row(row, call.text("quant") == "fp8-block" ? 128 : 0, 0, given_scale,
                                   call.number("ue8m0_scales") != 0, false);
     y.set_row(token, scales ? cast.values : row);
     if (scales) scales.set_row(token, cast.scales);

@@ -5,6 +5,7 @@
 #include "harness/shape_flags.hpp"
 #include "layer/formats.hpp"
 #include "model/quant.hpp"
+#include "support/text.hpp"
 
 namespace moebench::collectives {
 namespace {
