@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "plugin/port.hpp"
-#include "results/fields_csv.hpp"
+#include "results/display.hpp"
 #include "support/text.hpp"
 
 namespace moebench {
