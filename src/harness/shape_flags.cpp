@@ -22,6 +22,14 @@ bool has_shape(const Arguments& arguments) {
   return has_layer_flags(arguments) || arguments.has("--tokens");
 }
 
+std::vector<Layer> fallback_layers(const Arguments& arguments, std::vector<Layer> sweep) {
+  if (has_layer_flags(arguments)) {
+    sweep.resize(1);
+    sweep.front().name.clear();
+  }
+  return sweep;
+}
+
 std::vector<std::int64_t> tokens_from(const Arguments& arguments, std::vector<std::int64_t> fallback,
                                       std::int64_t least) {
   return arguments.sizes("--tokens", least, kMaxTokens, std::move(fallback));

@@ -18,6 +18,9 @@ std::vector<Flag> shape_flags(const std::string& dtype_help, const std::vector<F
 // Whether a flag gave any part of the shape; without one, a benchmark runs its default sweep.
 bool has_shape(const Arguments& arguments);
 
+// The layers of a default sweep. Flags that change the layer start from the first alone, which loses its name.
+std::vector<Layer> fallback_layers(const Arguments& arguments, std::vector<Layer> sweep);
+
 // --tokens. 0 is allowed only where `least` says so.
 std::vector<std::int64_t> tokens_from(const Arguments& arguments, std::vector<std::int64_t> fallback,
                                       std::int64_t least = 1);

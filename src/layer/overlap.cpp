@@ -134,12 +134,10 @@ void print_overlap(const std::vector<Record>& records, const std::string& collec
       line("GEMM", collective, "overlapped", "hidden", "at most", "case");
     }
     last_case = record.case_id();
-    std::vector<std::string> params;
-    params.reserve(record.params.size());
-    for (const auto& [key, value] : record.params) params.push_back(key + "=" + to_text(value));
     line(detail_text(record, kGemmLight), detail_text(record, "sol_" + in_key(collective) + "_us"),
          fmt::format("{:.1f}", record.sol_us), detail_text(record, hidden, "%"),
-         detail_text(record, in_key(collective) + "_hideable_percent", "%"), printable(join(params, " ")));
+         detail_text(record, in_key(collective) + "_hideable_percent", "%"),
+         printable(fields_text(record.params, " ")));
   }
 }
 

@@ -135,9 +135,4 @@ std::vector<DeclaredVariant> load_plugin(const PluginSource& source) {
   }
 }
 
-bool same_variant_name(const std::string& a, const std::string& b) {
-  const auto plain = [](const std::string& name) { return join(split(lower_case(name), '_'), "-"); };
-  return plain(a) == plain(b);
-}
-
 }  // namespace moebench

@@ -36,7 +36,4 @@ struct DeclaredVariant {
 // Throws an InputError that names the cause. A library is never unloaded.
 std::vector<DeclaredVariant> load_plugin(const PluginSource& source);
 
-// Whether --variant would take the two for one.
-bool same_variant_name(const std::string& a, const std::string& b);
-
 }  // namespace moebench

@@ -107,7 +107,7 @@ void add_to_case(const std::vector<DeclaredVariant>& all, const Request& request
   for (const DeclaredVariant& declared : all) {
     if (std::ranges::count(declared.ops, open.op) == 0) continue;
     for (const Variant& earlier : open.variants) {
-      if (!same_variant_name(earlier.name, declared.name)) continue;
+      if (canonical_name(earlier.name) != canonical_name(declared.name)) continue;
       throw InputError("{}: {} has a variant named {} already, {}", declared.origin, open.op, earlier.name,
                        earlier.foreign ? "from a plug-in" : "of moebench's own");
     }

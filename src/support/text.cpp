@@ -11,12 +11,6 @@
 namespace moebench {
 namespace {
 
-std::string canonical_name(std::string_view name) {
-  std::string result = lower_case(trimmed(name));
-  std::replace(result.begin(), result.end(), '_', '-');
-  return result;
-}
-
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -72,6 +66,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     if (i > 0) result += separator;
     result += parts[i];
   }
+  return result;
+}
+
+std::string canonical_name(std::string_view name) {
+  std::string result = lower_case(trimmed(name));
+  std::replace(result.begin(), result.end(), '_', '-');
   return result;
 }
 

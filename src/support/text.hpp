@@ -17,6 +17,8 @@ std::string_view trimmed(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Two names that users may type for one thing have the same one.
+std::string canonical_name(std::string_view name);
 // The known name that `typed` most likely means, if any is close.
 std::optional<std::string> closest_name(std::string_view typed, const std::vector<std::string>& known);
 

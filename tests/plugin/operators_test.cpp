@@ -31,6 +31,13 @@ std::vector<Record> run_reference(const std::string& command, const Habits& habi
   return test::run(*std::ranges::find(benchmarks(), name, &Benchmark::name), flags, variants(habits));
 }
 
+// For a test that plans the cases itself. They may refer to the result.
+std::vector<Run> runs_of(const std::string& command) {
+  const std::vector<std::string> words = split(command + " --variant reference", ' ');
+  const Benchmark& benchmark = *std::ranges::find(benchmarks(), words[0], &Benchmark::name);
+  return {{&benchmark, parse_arguments(benchmark.name, run_flags(benchmark), {words.begin() + 1, words.end()})}};
+}
+
 // `ops` are those that must have run.
 void expect_right(const std::string& command, const std::set<std::string>& ops, const Habits& habits = {}) {
   SCOPED_TRACE(command);
@@ -119,10 +126,7 @@ TEST(PluginGemmRs, NoPluginIsTimedWithoutTheHostsLinkBesideVariantsThatUseIt) {
   MOEBENCH_NEEDS_ONE_RANK();
   for (const std::string& command :
        {kGemmRs, std::string("ag-gemm --op ag_gemm --hidden 16 --columns 8 --tokens 4 ")}) {
-    const std::vector<std::string> words = split(command + "--shard-of 2 --link host --variant reference", ' ');
-    const Benchmark& benchmark = *std::ranges::find(benchmarks(), words[0], &Benchmark::name);
-    const std::vector<moebench::Run> runs{
-        {&benchmark, parse_arguments(benchmark.name, run_flags(benchmark), {words.begin() + 1, words.end()})}};
+    const auto runs = runs_of(command + "--shard-of 2 --link host");
     const Habits habits;
     const SkipReason reason = plan_cases(runs, {0}, false, variants(habits)).at(0).definition.port->unsupported({});
     EXPECT_THAT(reason.value_or(""), HasSubstr("--link host"));
@@ -188,10 +192,7 @@ TEST(PluginInputs, EverySetHasThem) {
         std::string("allreduce --elements 33 --bias --misalign 1"),
         std::string(
             "ag-gemm --op ag_gemm --hidden 16 --columns 8 --experts 2 --top-k 1 --tokens 4 --quant fp8-tensor")}) {
-    const std::vector<std::string> words = split(command + " --variant reference --iters 1 --warmup 0", ' ');
-    const Benchmark& benchmark = *std::ranges::find(benchmarks(), words[0], &Benchmark::name);
-    const std::vector<moebench::Run> runs{
-        {&benchmark, parse_arguments(benchmark.name, run_flags(benchmark), {words.begin() + 1, words.end()})}};
+    const auto runs = runs_of(command + " --iters 1 --warmup 0");
     for (const PlannedCase& planned : plan_cases(runs, test::world().node_of_rank(), false, variants(habits))) {
       const double touched = std::ranges::max(planned.definition.costs, {}, &Cost::hbm_bytes).hbm_bytes;
       const Record record = test::CachedCpu(touched / 2).measure(planned).at(0);

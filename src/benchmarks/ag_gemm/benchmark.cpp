@@ -62,11 +62,7 @@ void add_gemm_cases(const Request& request, const Layer& layer, AgGemmShape shap
 std::vector<Case> ag_gemm_cases(const Request& request) {
   const Arguments& arguments = request.arguments;
   AgGemmShape shape = common_shape(request);
-  std::vector<Layer> fallbacks = default_gemm_layers(request);
-  if (has_layer_flags(arguments)) {
-    fallbacks.resize(1);
-    fallbacks.front().name.clear();
-  }
+  const std::vector<Layer> fallbacks = fallback_layers(arguments, default_gemm_layers(request));
   std::vector<Case> cases;
   for (const Layer& layer : layers_from(arguments, fallbacks, quants_from(arguments, quant_names()))) {
     shape.n = arguments.size("--columns", 1, 2 * kMaxWidth).value_or(layer.first_gemm_width());

@@ -14,13 +14,9 @@ namespace {
 
 std::vector<Layer> requested_layers(const Request& request) {
   const Arguments& arguments = request.arguments;
-  std::vector<Layer> fallbacks{{.hidden = 64, .intermediate = 32, .experts = 8, .top_k = 2}};
-  if (request.gpu) fallbacks = {load_layer("mixtral-8x7b"), load_layer("qwen3-30b-a3b")};
-  if (has_layer_flags(arguments)) {
-    fallbacks.resize(1);
-    fallbacks.front().name.clear();
-  }
-  return layers_from(arguments, fallbacks, quants_from(arguments, quant_names()));
+  std::vector<Layer> sweep{{.hidden = 64, .intermediate = 32, .experts = 8, .top_k = 2}};
+  if (request.gpu) sweep = {load_layer("mixtral-8x7b"), load_layer("qwen3-30b-a3b")};
+  return layers_from(arguments, fallback_layers(arguments, sweep), quants_from(arguments, quant_names()));
 }
 
 // 0 stands for the usual one.

@@ -68,10 +68,8 @@ class NcclScatter final : public BandScatter {
     wait_for_stream(gpu_.stream(), side_.get(), event_);
     for (int band = 0; band < rows_.bands(); ++band) {
       const std::int64_t bytes = 2 * rows_.width(band);
-      check_cuda(cudaMemcpy2DAsync(static_cast<std::uint16_t*>(y) + band * rows_.band, 2 * rows_.columns,
-                                   band_of(reduced_, band), bytes, bytes, rows_.slice_rows(), cudaMemcpyDeviceToDevice,
-                                   gpu_.stream()),
-                 "copying a band");
+      gpu_.copy_rows(static_cast<std::uint16_t*>(y) + band * rows_.band, 2 * rows_.columns, band_of(reduced_, band),
+                     bytes, bytes, rows_.slice_rows());
     }
   }
 

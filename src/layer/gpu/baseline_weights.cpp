@@ -92,10 +92,8 @@ void BaselineWeights::update_fp8(const WeightSlice& slice) {
   own_.scales.upload(in_cublas_order(slice, gemms, ours_.scales.download<float>()));
   if (gemms.k == slice.columns) return;
   own_.values.zero();
-  check_cuda(
-      cudaMemcpy2DAsync(own_.values.data<char>() + slice.column_offset(), gemms.k, ours_.values.data(), slice.columns,
-                        slice.columns, slice.packed_rows(), cudaMemcpyDeviceToDevice, gpu_->stream()),
-      "padding the weights");
+  gpu_->copy_rows(own_.values.data<char>() + slice.column_offset(), gemms.k, ours_.values.data(), slice.columns,
+                  slice.columns, slice.packed_rows());
   own_.values.replicate();
 }
 

@@ -70,9 +70,8 @@ TEST(ScatterSoak, BandsLeaveWhileLaterOnesAreWritten) {
         [&](int /*call*/, const std::uint16_t* input, std::uint16_t* y) {
           for (int band = 0; band < rows.bands(); ++band) {
             const BandScatter::Place place = scatter->place(band, y);
-            check_cuda(cudaMemcpy2DAsync(place.rows, 2 * place.columns, input + band * rows.band, 2 * rows.columns,
-                                         2 * rows.width(band), rows.rows, cudaMemcpyDeviceToDevice, gpu.stream()),
-                       "writing a band");
+            gpu.copy_rows(place.rows, 2 * place.columns, input + band * rows.band, 2 * rows.columns,
+                          2 * rows.width(band), rows.rows);
             scatter->send(band);
           }
           scatter->finish(y);
