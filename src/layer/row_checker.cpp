@@ -152,6 +152,7 @@ RowChecker RowChecker::allowing(const ExtraRoundings& extra) const {
   if (extra.expert_sums) wider.oracle_.roundings.partial_sums += oracle_.terms_per_row;
   wider.oracle_.roundings.own_casts = extra.own_casts;
   wider.oracle_.roundings.skips_casts = extra.skips_casts;
+  wider.oracle_.roundings.between_parts = extra.between_parts;
   wider.rounds_all_weights_ = extra.weights;
   return wider;
 }

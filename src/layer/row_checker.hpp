@@ -17,12 +17,13 @@ namespace moebench {
 // scale is. A weight in memory also holds nvfp4's scale of the matrix.
 enum class Expansion : std::uint8_t { in_registers, in_memory };
 
-// What a variant that is not ours may round as well.
+// What a variant may round beyond what our own kernels do.
 struct ExtraRoundings {
   bool expert_sums = false;  // the sum over a token's experts, after each of them
   bool weights = false;      // any quantised weight, with all its scales
   bool own_casts = false;    // see Roundings
   bool skips_casts = false;
+  int between_parts = 0;  // see Roundings
 };
 
 // `name` is the output's.
@@ -49,7 +50,6 @@ class RowChecker {
   void expect(const Source& input, std::vector<ExpertTerm> terms, std::vector<std::int64_t> edges = {});
   // For Of::summed_parts, in place of the input. A term's input row is that of each part, and its expert is never -1.
   void expect(std::vector<SummedPart> parts, std::vector<ExpertTerm> terms);
-  void allow_roundings_between_parts(int count) { oracle_.roundings.between_parts = count; }
 
   // Checks every row on the device; of a GPU's output the host checks as many as it can in a few milliseconds. Those
   // rows also give the Verdict's quantization_error.

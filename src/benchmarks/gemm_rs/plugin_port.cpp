@@ -19,10 +19,9 @@ void bind_gemm_rs(GemmRsProblem& problem, const PluginTerms& terms, PluginData& 
   data.add("y", problem.y);
   const int early_additions =
       static_cast<int>(problem.workload.layer.top_k) - 1 + std::max(problem.shape.output().ranks - 2, 0);
-  data.verify = [&problem, roundings = terms.rounds(MOEBENCH_ROUNDS_PARTIAL_SUMS) ? early_additions : 0,
-                 weights = terms.rounds(MOEBENCH_ROUNDS_WEIGHTS)](int set) {
-    return problem.verify_with(set, Expansion::in_registers, roundings, {.weights = weights});
-  };
+  const ExtraRoundings extra{.weights = terms.rounds(MOEBENCH_ROUNDS_WEIGHTS),
+                             .between_parts = terms.rounds(MOEBENCH_ROUNDS_PARTIAL_SUMS) ? early_additions : 0};
+  data.verify = [&problem, extra](int set) { return problem.verify_with(set, Expansion::in_registers, extra); };
 }
 
 }  // namespace

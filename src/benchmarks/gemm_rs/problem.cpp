@@ -64,11 +64,10 @@ void GemmRsProblem::load(const Inputs& inputs) {
   }
 }
 
-Verdict GemmRsProblem::verify_with(int set, Expansion expansion, int extra_roundings, const ExtraRoundings& also) {
+Verdict GemmRsProblem::verify_with(int set, Expansion expansion, const ExtraRoundings& extra) {
   const BandedRows output = shape.output();
   expect(0, output.ranks, output.first_row(rank), output.first_row(rank + 1));
-  checker_.allow_roundings_between_parts(extra_roundings);
-  return checker_.allowing(also).check("y", y.matrix(set), expansion);
+  return checker_.allowing(extra).check("y", y.matrix(set), expansion);
 }
 
 Verdict GemmRsProblem::verify_outgoing(const std::vector<std::uint16_t>& sums, Expansion expansion) {
@@ -76,7 +75,6 @@ Verdict GemmRsProblem::verify_outgoing(const std::vector<std::uint16_t>& sums, E
   Tensor sent(*device, workload.dtype, workload.tokens - first, workload.layer.hidden);
   sent.upload(sums);
   expect(0, 1, first, workload.tokens);
-  checker_.allow_roundings_between_parts(0);
   return checker_.check("the sums sent to the host", sent.matrix(), expansion);
 }
 

@@ -21,9 +21,8 @@ class GemmRsProblem final : public WorkloadProblem {
 
   void load(const Inputs& inputs) override;
   void reset() override { y.poison(); }
-  Verdict verify(int set) override { return verify_with(set, Expansion::in_registers, 0); }
-  // For a variant that rounds a sum of several ranks so many times on the way.
-  Verdict verify_with(int set, Expansion expansion, int extra_roundings, const ExtraRoundings& also = {});
+  Verdict verify(int set) override { return verify_with(set, Expansion::in_registers, {}); }
+  Verdict verify_with(int set, Expansion expansion, const ExtraRoundings& extra);
 
   WeightSlice slice() const { return weight_slice(workload, Stage::gemm2, share); }
   // Null where the router's weights have scaled the first GEMM's input.

@@ -34,7 +34,7 @@ void ScatteringRunner::stage() {
 }
 
 Verdict ScatteringRunner::verify(Problem& /*problem*/, int set) {
-  Verdict verdict = problem_.verify_with(set, expansion_, scatter_->extra_roundings());
+  Verdict verdict = problem_.verify_with(set, expansion_, {.between_parts = scatter_->extra_roundings()});
   if (host_ != nullptr) verdict &= problem_.verify_outgoing(host_->outgoing(), expansion_);
   return verdict;
 }
