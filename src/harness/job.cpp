@@ -6,6 +6,7 @@
 #include <sstream>
 #include <utility>
 
+#include "harness/blank_records.hpp"
 #include "harness/context.hpp"
 #include "harness/dry_run.hpp"
 #include "harness/job_outputs.hpp"

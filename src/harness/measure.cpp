@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "harness/blank_records.hpp"
 #include "harness/launch_ballast.hpp"
 #include "harness/rotation.hpp"
 #include "runtime/rest.hpp"
@@ -21,7 +22,6 @@ constexpr double kShortCallUs = 100;
 constexpr double kCpuMostFlops = 4e9;
 constexpr double kCpuMostBytes = 1 << 30;
 constexpr const char* kQuantizationError = "error_vs_unquantized";
-constexpr const char* kNotFinished = "not finished, because another variant failed";
 
 // Around each step of a variant. Steps end with a collective, so all ranks are in the same one.
 class PluginWatch {
@@ -50,15 +50,6 @@ class NvtxRange {
  private:
   Device* device_;
 };
-
-// A bracketed call's costs need not be those of its timed part, which may also wait for untimed work of other ranks.
-RankWork rank_work_of(const Case& definition, const Variant& variant) {
-  const Cost& first = definition.costs.front();
-  if (variant.bracketed || std::ranges::count(definition.costs, first) < std::ssize(definition.costs)) {
-    return RankWork::uneven;
-  }
-  return first.wire_bytes > 0 ? RankWork::collective : RankWork::independent;
-}
 
 // One variant on its way through the loop.
 struct Candidate {
@@ -395,37 +386,6 @@ class Measurement {
 };
 
 }  // namespace
-
-std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned) {
-  const Device& device = bench.device;
-  Record blank = planned.blank_record(device.placement(), bench.hardware);
-  blank.device = device.is_gpu() ? "gpu" : "cpu";
-  blank.transport = device.transport();
-  blank.cache = planned.method.cold && device.is_gpu() ? "cold" : "warm";
-  std::vector<Record> records;
-  for (const Variant& variant : planned.definition.variants) {
-    Record& record = records.emplace_back(for_variant(blank, variant));
-    record.rank_work = rank_work_of(planned.definition, variant);
-    record.speed_baseline = !variant.check_only && !(variant.uses_nccl && device.nccl_uses_sockets());
-    record.launch = planned.method.graph && device.is_gpu() && !variant.needs_host ? "graph" : "eager";
-  }
-  return records;
-}
-
-std::vector<Record> records_of_hung_plugin(const Bench& bench, const std::vector<PlannedCase>& cases,
-                                           const std::string& reason) {
-  const Variant* hung = bench.running_plugin;
-  for (const PlannedCase& planned : cases) {
-    if (std::ranges::none_of(planned.definition.variants, [&](const Variant& own) { return &own == hung; })) continue;
-    std::vector<Record> records = blank_records(bench, planned);
-    for (Record& record : records) {
-      record.status = record.variant == hung->name ? Status::failed : Status::skipped;
-      record.reason = record.variant == hung->name ? reason : kNotFinished;
-    }
-    return records;
-  }
-  return {};
-}
 
 Measured measure_case(const Bench& bench, const PlannedCase& planned) {
   Measured measured = Measurement(bench, planned).run();

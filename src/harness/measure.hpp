@@ -24,13 +24,6 @@ struct Measured {
   std::string fatal;            // why the job cannot go on: after a failed call, ranks may disagree on protocol state
 };
 
-// One for each variant, with all that is known before it runs.
-std::vector<Record> blank_records(const Bench& bench, const PlannedCase& planned);
-
-// For a job that has timed out: the records of the case whose plug-in was running, or none.
-std::vector<Record> records_of_hung_plugin(const Bench& bench, const std::vector<PlannedCase>& cases,
-                                           const std::string& reason);
-
 // Collective.
 Measured measure_case(const Bench& bench, const PlannedCase& planned);
 
