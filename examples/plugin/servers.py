@@ -1,20 +1,15 @@
-"""Calls the kernels of the installed vLLM and DeepGEMM. A variant whose package is missing is skipped.
+"""Calls the kernels of the installed vLLM, DeepGEMM and Humming. A variant whose package is missing is skipped."""
 
-It follows the sources of vLLM 0.36 and of the DeepGEMM in it, and has run only against stand-ins, on the CPU.
-"""
-
-import functools
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from moebench.plugin import Case, Declined, variant
 
-VLLM_ACTIVATIONS = {"swiglu": "silu", "geglu": "gelu_tanh", "relu2": "relu2_no_mul"}
 BLOCK = 128
+# What both widths must be multiples of.
+MULTIPLES = {"none": 1, "fp8-channel": 1, "fp8-block": BLOCK, "mxfp4": 32}
 
 
 def require_gpu(case: Case) -> None:
@@ -24,114 +19,59 @@ def require_gpu(case: Case) -> None:
 
 def require_experts(case: Case, *formats: str) -> None:
     require_gpu(case)
-    if case.params.get("quant", "none") not in formats:
+    quant = str(case.params.get("quant", "none"))
+    if quant not in formats:
         raise Declined(f"needs --quant {' or '.join(formats)}")
     if case.ranks > 1 or case.params.get("parallel") == "ep" or "as_shipped" in case.params:
         raise Declined("runs the routed experts alone on one rank: all of them, or a tensor-parallel shard")
-
-
-def require_whole_blocks(weights: Tensor) -> None:
-    if weights.shape[1] % BLOCK or weights.shape[2] % BLOCK:
-        raise Declined(f"needs widths that are multiples of {BLOCK}")
-
-
-def vllm_options(case: Case) -> dict[str, Any]:
-    import vllm
-    from vllm.model_executor.layers.fused_moe.activation import MoEActivation
-
-    activation, on_input = str(case.params["activation"]), case.params["weights_on_input"]
-    if activation not in VLLM_ACTIVATIONS or (on_input and case.params["top_k"] != 1):
-        raise Declined("vLLM lacks this activation, or weights on the input beyond top-1")
-    case.note = f"vLLM {vllm.__version__}"
-    return {"activation": MoEActivation(VLLM_ACTIVATIONS[activation]), "apply_router_weight_on_input": on_input}
-
-
-def plan_triton(case: Case) -> None:
-    require_experts(case, "none", "fp8-block", "fp8-channel")
-
-
-def prepare_triton(
-    case: Case, w2: Tensor, quant: str = "none", w1_scales: Tensor | None = None, w2_scales: Tensor | None = None
-) -> dict[str, Any]:
-    from vllm.model_executor.layers.fused_moe.config import fp8_w8a8_moe_quant_config
-    from vllm.model_executor.layers.fused_moe.fused_moe import fused_experts
-
-    config = None
-    if quant == "fp8-block":
-        require_whole_blocks(w2)
-        config = fp8_w8a8_moe_quant_config(w1_scales, w2_scales, block_shape=[BLOCK, BLOCK])
-    elif quant == "fp8-channel":
-        config = fp8_w8a8_moe_quant_config(w1_scales, w2_scales, per_act_token_quant=True, per_out_ch_quant=True)
-    return {"call": functools.partial(fused_experts, quant_config=config, **vllm_options(case))}
-
-
-@variant(
-    "vllm-triton", "layer", requires="vllm", needs="ids", roundings="own-cast", plan=plan_triton, prepare=prepare_triton
-)
-def triton_layer(call: Any, x: Tensor, w1: Tensor, w2: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> Any:
-    return call(x, w1, w2, topk_weights, topk_ids)
-
-
-def plan_marlin(case: Case) -> None:
-    require_experts(case, "mxfp4")
-    if case.params["dtype"] != "bf16":
+    if quant != "none" and case.params["dtype"] != "bf16":
         raise Declined("needs bf16")
-    width = int(case.params["intermediate"]) // int(case.params.get("shard_of", 1))
-    case.set_memory_bytes = 2 * int(case.params["experts"]) * int(case.params["hidden"]) * width  # the repacked weights
+    multiple, shards = MULTIPLES[quant], int(case.params.get("shard_of", 1))
+    if multiple > 1 and (
+        int(case.params["hidden"]) % multiple or int(case.params["intermediate"]) % (multiple * shards)
+    ):
+        raise Declined(f"needs widths that are multiples of {multiple}")
 
 
-def padded(tensor: Tensor, matrices: int, rows: int, columns: int, value: int) -> Tensor:
-    """Makes each of an expert's matrices that large."""
-    split = tensor.unflatten(1, (matrices, -1))
-    return pad(split, (0, columns - split.shape[3], 0, rows - split.shape[2]), value=value).flatten(1, 2)
+def declare_layer(name: str, backend: str, formats: str, roundings: str = "", **options: Any) -> None:
+    """`backend` is a function of vllm_experts.py, which takes the `options`."""
+
+    def plan(case: Case) -> None:
+        require_experts(case, *formats.split())
+        if backend in ("marlin", "humming"):  # the repacked weights
+            experts, hidden, width = (int(case.params[key]) for key in ("experts", "hidden", "intermediate"))
+            weights = 3 * experts * hidden * width // int(case.params.get("shard_of", 1))
+            case.set_memory_bytes = weights * 2 // 3 if case.params["quant"] == "mxfp4" else weights
+
+    def prepare(
+        case: Case, w1: Tensor, w2: Tensor, w1_scales: Tensor | None = None, w2_scales: Tensor | None = None
+    ) -> dict[str, Any]:
+        import vllm_experts
+
+        return {"layer": getattr(vllm_experts, backend)(case, w1, w2, w1_scales, w2_scales, **options)}
+
+    requires = "vllm, humming" if backend == "humming" else "vllm"
+
+    @variant(name, "layer", requires=requires, needs="ids", roundings=roundings, plan=plan, prepare=prepare)
+    def call(layer: Any, x: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> Any:
+        return layer(x, topk_weights, topk_ids)
 
 
-def prepare_marlin(
-    case: Case, w1: Tensor, w2: Tensor, w1_scales: Tensor, w2_scales: Tensor, hidden: int, activation: str
-) -> dict[str, Any]:
-    """Marlin's tiles need widths of multiples of 256 and 128, to which vLLM pads too."""
-    from vllm.model_executor.layers.fused_moe.experts.marlin_moe import fused_marlin_moe
-    from vllm.model_executor.layers.quantization.utils import marlin_utils, marlin_utils_fp4
-    from vllm.scalar_type import scalar_types
-
-    options = vllm_options(case)
-    matrices = 2 if activation.endswith("glu") else 1
-    width = w1.shape[1] // matrices
-    if hidden % 32 or width % 32:
-        raise Declined("needs widths that are multiples of 32")
-    wide, middle = hidden + -hidden % 256, width + -width % 128
-    one = 127  # in e8m0
-    first, second, first_scales, second_scales, _, _ = marlin_utils_fp4.prepare_moe_mxfp4_layer_for_marlin(
-        SimpleNamespace(params_dtype=torch.bfloat16),
-        padded(w1, matrices, middle, wide // 2, 0),
-        padded(w2, 1, wide, middle // 2, 0),
-        padded(w1_scales, matrices, middle, wide // 32, one),
-        padded(w2_scales, 1, wide, middle // 32, one),
-        None,
-        None,
-    )
-    options |= {"w1": first, "w2": second, "w1_scale": first_scales, "w2_scale": second_scales}
-    options |= {"bias1": None, "bias2": None, "quant_type_id": scalar_types.float4_e2m1f.id}
-    workspace = marlin_utils.marlin_make_workspace_new(w1.device, max_blocks_per_sm=4)
-    return {"call": functools.partial(fused_marlin_moe, workspace=workspace, **options), "padding": wide - hidden}
-
-
-@variant("vllm-marlin", "layer", requires="vllm", needs="ids", plan=plan_marlin, prepare=prepare_marlin)
-def marlin_layer(call: Any, x: Tensor, topk_weights: Tensor, topk_ids: Tensor, hidden: int, padding: int) -> Any:
-    return call(pad(x, (0, padding)) if padding else x, topk_weights=topk_weights, topk_ids=topk_ids)[:, :hidden]
-
-
-def plan_deep_gemm(case: Case) -> None:
-    require_experts(case, "fp8-block")
-    if case.params["dtype"] != "bf16":
-        raise Declined("needs bf16")
+declare_layer("vllm-triton", "triton", "none fp8-block fp8-channel", "own-cast")
+# vLLM has tuned more shapes for the H200, whose multiprocessors are the H100's.
+declare_layer("vllm-triton-h200", "triton", "none fp8-block fp8-channel", "own-cast", tuned_for="NVIDIA_H200")
+declare_layer("vllm-deep-gemm", "deep_gemm", "fp8-block", "own-cast")
+declare_layer("vllm-marlin", "marlin", "mxfp4")
+declare_layer("vllm-humming", "humming", "mxfp4 fp8-block", "no-cast, weights")
+declare_layer("vllm-humming-grouped", "humming", "mxfp4 fp8-block", "no-cast, weights", grouped=True)
+declare_layer("vllm-humming-fp8", "humming", "fp8-block", "own-cast", cast=True)
+declare_layer("vllm-humming-fp8-grouped", "humming", "fp8-block", "own-cast", cast=True, grouped=True)
 
 
 def prepare_deep_gemm(x: Tensor, x_scales: Tensor, offsets: Tensor, w2: Tensor) -> dict[str, Any]:
     """Each expert's rows start at a tile. A server's first GEMM leaves them so, and here `stage` puts them there."""
     import deep_gemm
 
-    require_whole_blocks(w2)
     counts = offsets.diff()
     room = counts + -counts % deep_gemm.get_mk_alignment_for_contiguous_layout()
     experts = torch.arange(len(w2), device=x.device).int().repeat_interleave(room)
@@ -157,7 +97,7 @@ def stage_rows(x: Tensor, x_scales: Tensor, places: Tensor, rows: Tensor, row_sc
     "gemm2",
     requires="deep_gemm",
     needs="fixed-routing",
-    plan=plan_deep_gemm,
+    plan=lambda case: require_experts(case, "fp8-block"),
     prepare=prepare_deep_gemm,
     stage=stage_rows,
     collect=lambda products, places: products[places],

@@ -80,7 +80,8 @@ class Runner:
         if self.dispatches:
             self.dispatch(0)
         self.stage()
-        by_name(self.calls[0]())
+        for call in self.calls:
+            by_name(call())
 
     def enqueue(self, number: int, outputs: Outputs | None = None) -> None:
         """The outputs are held, so that they rotate as the inputs do."""
@@ -103,6 +104,9 @@ class Runner:
         return handle
 
     def stage(self) -> None:
+        if self.case.on_gpu:  # a library may have chosen another, as vLLM does unless it has seen this call
+            torch.cuda.synchronize()
+            torch.cuda.set_stream(self.stream)
         self._poison()
         for stage in self.stages:
             stage()

@@ -5,6 +5,7 @@ This checks the layouts that the adapters hand over, and nothing of the real pac
 
 import enum
 import sys
+from contextlib import nullcontext
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import SimpleNamespace
@@ -31,16 +32,15 @@ def scaled(values, scales):
     return values.float() * scales
 
 
-def mlps(x, w1, w2, weights, ids, activation, on_input):
-    before, after = (weights[..., None], 1) if on_input else (1, weights[..., None])
-    first = torch.einsum("th,tknh->tkn", x.float(), w1[ids].float()) * before
+def mlps(x, w1, w2, weights, ids, activation):
+    first = torch.einsum("th,tknh->tkn", x.float(), w1[ids].float())
     gate, linear = first.chunk(2, -1)
     middle = {
         "silu": torch.nn.functional.silu(gate) * linear,
         "gelu_tanh": torch.nn.functional.gelu(gate, approximate="tanh") * linear,
         "relu2_no_mul": first.relu().square(),
     }[activation.value]
-    return (torch.einsum("tki,tkhi->tkh", middle, w2[ids].float()) * after).sum(1).to(x.dtype)
+    return (torch.einsum("tki,tkhi->tkh", middle, w2[ids].float()) * weights[..., None]).sum(1).to(x.dtype)
 
 
 def fp8_config(w1_scale, w2_scale, *, per_act_token_quant=False, per_out_ch_quant=False, block_shape=None):
@@ -48,23 +48,30 @@ def fp8_config(w1_scale, w2_scale, *, per_act_token_quant=False, per_out_ch_quan
     return w1_scale, w2_scale
 
 
-def fused_experts(x, w1, w2, topk_weights, topk_ids, *, activation, apply_router_weight_on_input, quant_config):
-    if quant_config:
-        w1, w2 = scaled(w1, quant_config[0]), scaled(w2, quant_config[1])
-    return mlps(x, w1, w2, topk_weights, topk_ids, activation, apply_router_weight_on_input)
+class Experts:
+    expects_unquantized_inputs = True
 
+    def __init__(self, moe_config, quant_config):
+        self.moe_config, self.quant_config = moe_config, quant_config
 
-def repack(layer, w13, w2, w13_scale, w2_scale, w13_bias, w2_bias):
-    assert (w2.shape[1] % 256, 2 * w2.shape[2] % 128, layer.params_dtype) == (0, 0, torch.bfloat16)
-    e2m1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
-    values = (torch.cat([e2m1, -e2m1])[torch.stack([w & 15, w >> 4], -1).flatten(2).long()] for w in (w13, w2))
-    return *values, 2 ** (w13_scale - 127.0), 2 ** (w2_scale - 127.0), w13_bias, w2_bias
+    def moe_problem_size(self, x, w1, w2, ids):
+        assert w2.shape == (self.moe_config.num_experts, self.moe_config.hidden_dim, self.moe_config.intermediate_size)
+        return (len(w2),)
 
+    def workspace_shapes(self, *sizes):
+        return 1, 1, None
 
-def fused_marlin_moe(x, *, w1, w2, w1_scale, w2_scale, topk_weights, topk_ids, activation, **others):
-    on_input = others.pop("apply_router_weight_on_input")
-    assert others == {"bias1": None, "bias2": None, "quant_type_id": "e2m1", "workspace": "workspace"}
-    return mlps(x, scaled(w1, w1_scale), scaled(w2, w2_scale), topk_weights, topk_ids, activation, on_input)
+    def apply(self, output, hidden_states, w1, w2, topk_weights, topk_ids, activation, **others):
+        if self.quant_config:
+            w1, w2 = scaled(w1, self.quant_config[0]), scaled(w2, self.quant_config[1])
+        output.copy_(mlps(hidden_states, w1, w2, topk_weights, topk_ids, activation))
+
+    @staticmethod
+    def prepare_mxfp4_weights(layer, w13, w2, w13_scale, w2_scale, w13_bias, w2_bias, activation_key):
+        assert (w2.shape[1] % 256, 2 * w2.shape[2] % 128, layer.params_dtype) == (0, 0, torch.bfloat16)
+        e2m1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+        values = (torch.cat([e2m1, -e2m1])[torch.stack([w & 15, w >> 4], -1).flatten(2).long()] for w in (w13, w2))
+        return *values, 2 ** (w13_scale - 127.0), 2 ** (w2_scale - 127.0), w13_bias, w2_bias
 
 
 def grouped_gemm(a, b, d, experts, *, disable_ue8m0_cast):
@@ -73,15 +80,24 @@ def grouped_gemm(a, b, d, experts, *, disable_ue8m0_cast):
         tile.copy_(rows @ scaled(b[0][expert], b[1][expert]).T)
 
 
-MOE, UTILS = "vllm.model_executor.layers.fused_moe", "vllm.model_executor.layers.quantization.utils"
+MOE = "vllm.model_executor.layers.fused_moe"
 provide("vllm", __version__="stand-in")
-provide("vllm.scalar_type", scalar_types=SimpleNamespace(float4_e2m1f=SimpleNamespace(id="e2m1")))
+provide("vllm.forward_context", ForwardContext=dict, override_forward_context=nullcontext)
+provide("vllm.v1.worker.workspace", is_workspace_manager_initialized=lambda: True)
 provide(f"{MOE}.activation", MoEActivation=Activation)
-provide(f"{MOE}.config", fp8_w8a8_moe_quant_config=fp8_config)
-provide(f"{MOE}.fused_moe", fused_experts=fused_experts)
-provide(f"{MOE}.experts.marlin_moe", fused_marlin_moe=fused_marlin_moe)
-provide(f"{UTILS}.marlin_utils", marlin_make_workspace_new=lambda device, max_blocks_per_sm: "workspace")
-provide(f"{UTILS}.marlin_utils_fp4", prepare_moe_mxfp4_layer_for_marlin=repack)
+provide(
+    f"{MOE}.config",
+    FusedMoEConfig=SimpleNamespace,
+    FusedMoEParallelConfig=SimpleNamespace(make_no_parallel=dict),
+    RoutingMethodType=SimpleNamespace(Renormalize=None),
+    FUSED_MOE_UNQUANTIZED_CONFIG=None,
+    fp8_w8a8_moe_quant_config=fp8_config,
+    mxfp4_w4a16_moe_quant_config=lambda *scales: scales,
+)
+no_cast = SimpleNamespace(prepare=lambda x, *others: (x, None))
+provide(f"{MOE}.prepare_finalize", MoEPrepareAndFinalizeNoDPEPModular=lambda: no_cast)
+provide(f"{MOE}.experts.triton_moe", TritonExperts=Experts)
+provide(f"{MOE}.experts.marlin_moe", MarlinExperts=Experts)
 provide(
     "deep_gemm",
     get_mk_alignment_for_contiguous_layout=lambda: 128,
