@@ -93,6 +93,33 @@ class Figures(Sandbox):
         self.assertEqual(self.figures(), 0)
         self.assertEqual([self.read("README.md").count(text) for text in ("Some GPU", "Other GPU")], [2, 1])
 
+    def test_the_strongest_peer_of_the_run_sets_the_speed_up(self) -> None:
+        details = {"plugin": "theirs.py", "plugin_note": "Theirs 1.2", "plugin_needs": "ids"}
+        self.results(
+            "demo",
+            record(1, "ours", 4),
+            record(1, "library", 10, "baseline"),
+            record(1, "weak", 6, "baseline", details=details),
+            record(1, "strong", 3, "baseline", details=details),
+            record(1, "hasty", 1, "baseline", details=details, status="wrong"),
+            record(2, "ours", 4),
+            record(2, "library", 5, "baseline"),
+            record(2, "weak", 6, "baseline", details=details),
+        )
+        text = self.read("results/h100-demo.json")
+        self.write("results/h100-demo.json", text.replace("moebench demo", "moebench demo --plugin theirs.py"))
+        self.write("README.md", "<!-- figures: demo -->\n")
+        self.assertEqual(self.figures(), 0)
+        for expected in (
+            "| Best baseline, us | Strongest peer, us | Speed-up |",
+            "| 10.0 (library) | 3.00 (strong), hasty: wrong | 0.750x |",
+            "| 5.00 (library) | 6.00 (weak) | 1.25x |",
+            "in the same run (`Theirs 1.2`)",
+            "our time includes the router",
+            "`python -m moebench demo --plugin theirs.py`",
+        ):
+            self.assertIn(expected, self.read("README.md"))
+
     def test_filters(self) -> None:
         self.write("README.md", "<!-- figures: demo op=copy,other tokens=2 model=- -->\n")
         self.assertEqual(self.figures(), 0)

@@ -1,7 +1,8 @@
 """Rewrites the tables of figures in README.md and docs/*.md from the files in results/.
 
 A table stands between `<!-- figures: NAME [KEY=VALUE,...]... -->` and `<!-- end of figures -->`; a missing end line is
-added. It shows results/h100-NAME*.json, and beside a case PyTorch's time from results/h100-peers-*.json.
+added. It shows results/h100-NAME*.json with each case's fastest plug-in, and beside a case PyTorch's time from
+results/h100-peers-*.json.
 KEY is op, ranks, benchmark or a param. A case without that param is kept; KEY=* drops it, and KEY=- keeps it alone.
 
     <!-- figures: gather-scatter op=gather,scatter_add tokens=128,16384 -->

@@ -1,6 +1,7 @@
 """From result files to Markdown: one table per benchmark, and one row per case."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from result_file import Filter, InputError, Record, ResultFile, case_id, select,
 Row = dict[str, str]
 
 _LAYER_SHAPE = ("hidden", "intermediate", "experts", "top_k", "columns")
-_FIGURES = ("Variant", "us", "Rate", "Of limit", "Best baseline, us", "Speed-up", "Ceiling, us", "PyTorch, us")
+_PEER = "Strongest peer, us"
+_FIGURES = ("Variant", "us", "Rate", "Of limit", "Best baseline, us", _PEER, "Speed-up", "Ceiling, us", "PyTorch, us")
 _NUMBERS = ("us", "Rate", "Of limit", "Speed-up")
 
 
@@ -52,22 +54,31 @@ def speed_of(record: Record) -> Row:
     return {"us": three_digits(median(record)), "Rate": rate(record), "Of limit": share}
 
 
+def is_plugin(record: Record) -> bool:
+    return "plugin" in record.get("details", {})
+
+
+def faults_of(records: Iterable[Record]) -> list[str]:
+    """A wrong variant is shown even where another one is right."""
+    return [f"{record['variant']}: {record['status']}" for record in records if record["status"] in ("wrong", "failed")]
+
+
 def figures_of(case: Case, peers: list[Record]) -> Row:
     kernels = [record for record in case.records if record["role"] == "kernel"]
     others = [record for record in case.records if record["role"] != "kernel"]
     ours = fastest(kernels)
     if not kernels and (only := fastest(others)):
         return {"Variant": only["variant"], **speed_of(only)}
-    baseline = fastest(record for record in others if not record.get("ceiling"))
+    baselines = [record for record in others if not record.get("ceiling")]
+    plugins = [record for record in baselines if is_plugin(record)]
+    baseline = fastest(baselines)
     row = {
-        "Best baseline, us": time_and_name(baseline),
+        "Best baseline, us": time_and_name(fastest(record for record in baselines if not is_plugin(record))),
+        _PEER: ", ".join(filter(None, [time_and_name(fastest(plugins)), *faults_of(plugins)])),
         "Ceiling, us": time_and_name(fastest(record for record in others if record.get("ceiling"))),
         "PyTorch, us": time_and_name(fastest(peers)),
     }
-    # A wrong variant is shown even where another one is right.
-    faults = [
-        f"{record['variant']}: {record['status']}" for record in kernels if record["status"] in ("wrong", "failed")
-    ]
+    faults = faults_of(kernels)
     row["Variant"] = ", ".join([ours["variant"], *faults] if ours else faults) or "skipped"
     if ours:
         row.update(speed_of(ours))
@@ -107,6 +118,20 @@ def code(text: object) -> str:
     return "`" + " ".join(str(text).replace("`", "'").split()) + "`"
 
 
+def peer_remarks(records: list[Record]) -> list[str]:
+    details = [record["details"] for record in records if is_plugin(record) and record["status"] == "ok"]
+    if not details:
+        return []
+    notes = dict.fromkeys(part for each in details for part in each.get("plugin_note", "").split(", ") if part)
+    versions = f" ({', '.join(map(code, notes))})" if notes else ""
+    remarks = [
+        f"Peers are plug-ins in the same run{versions}, and the speed-up is over the faster of peer and baseline."
+    ]
+    if any("ids" in each.get("plugin_needs", "").split() for each in details):
+        remarks.append("A peer's layer starts from the router's choices, while our time includes the router.")
+    return remarks
+
+
 class Provenance:
     """Says where the tables of one page come from: each file once, and the hardware only where it changes."""
 
@@ -126,6 +151,7 @@ class Provenance:
         remarks = ["A row shows our fastest variant, where one ran; the limit is the speed of light."]
         if any(record.get("transport") == "shared-gpu" for case in cases for record in case.records):
             remarks.append("Where there are several ranks they shared one GPU, so their times say nothing of NVLink.")
+        remarks += peer_remarks([record for case in cases for record in case.records])
         sentences = ([hardware] if hardware != self._hardware else []) + self._unsaid(remarks)
         self._hardware = hardware
         files = self._unsaid([command_line(source) for source in sources + peer_files])
@@ -135,6 +161,8 @@ class Provenance:
 def command_line(source: ResultFile) -> str:
     ranks = source.context.get("ranks", 1)
     launcher = f"mpirun -n {ranks} " if ranks != 1 and "torch" not in source.context else ""
+    if re.search(r"--plugin[ =]\S+\.py\b", source.context.get("command", "")):
+        launcher += "python -m "
     version = f" (PyTorch {source.context['torch']})" if "torch" in source.context else ""
     return f"- {code(source.path.name)}: {code(launcher + source.context.get('command', ''))}{version}"
 
