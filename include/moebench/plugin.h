@@ -28,9 +28,10 @@ enum { MOEBENCH_OK = 0, MOEBENCH_DECLINED = 1, MOEBENCH_FAILED = 2 };
 
 /* Bits of MoebenchCase::needs. */
 enum {
-  MOEBENCH_NEEDS_EAGER = 1,        /* a call waits for the GPU, so no graph can hold it */
-  MOEBENCH_NEEDS_IDS = 2,          /* the layer starts from topk_ids and topk_weights, not from logits */
-  MOEBENCH_NEEDS_FIXED_ROUTING = 4 /* prepare reads ids or counts, which must then not change */
+  MOEBENCH_NEEDS_EAGER = 1,         /* a call waits for the GPU, so no graph can hold it */
+  MOEBENCH_NEEDS_IDS = 2,           /* the layer starts from topk_ids and topk_weights, not from logits */
+  MOEBENCH_NEEDS_FIXED_ROUTING = 4, /* prepare reads ids or counts, which must then not change */
+  MOEBENCH_NEEDS_FRESH_INPUT = 8    /* a call spoils its input, so only the first on a set after `stage` is right */
 };
 
 /* Bits of MoebenchCase::roundings: what the variant rounds beyond the operator's contract. */

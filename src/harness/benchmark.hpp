@@ -97,9 +97,12 @@ struct Variant {
   double memory_bytes = 0;     // what prepare allocates, where that is much
   // A thread of its own that works during the timed calls, as a warning would name it; null without one.
   const char* second_thread = nullptr;
-  double set_bytes = 0;  // what prepare allocates for each set
-  bool foreign = false;  // it is a plug-in's, so a time-out in any of its steps is its failure
-  Fields details;        // of its records, known before it runs
+  double set_bytes = 0;       // what prepare allocates for each set
+  bool foreign = false;       // it is a plug-in's, so a time-out in any of its steps is its failure
+  Fields details;             // of its records, known before it runs
+  bool spoils_input = false;  // as Case::in_place, for this variant alone
+  // In place of `prepare` where it is `foreign`, since it does not know the Problem's type.
+  std::function<std::unique_ptr<Runner>(Device&, Problem&, int sets)> prepare_foreign;
 };
 
 // Adapts a function of the benchmark's own Problem type for Variant::prepare.

@@ -172,7 +172,9 @@ class Measurement {
       load(candidate, {method_.seed, method_.seed});
       if (!candidate.running()) return;
       candidate.leave(bench_.agreement.on([&] {
-        candidate.runner = candidate.variant->prepare(*problem_);
+        const Variant& variant = *candidate.variant;
+        candidate.runner =
+            variant.foreign ? variant.prepare_foreign(device_, *problem_, rotation_.sets) : variant.prepare(*problem_);
         return Outcome{};
       }));
     });
@@ -314,7 +316,8 @@ class Measurement {
 
   // The very graph that was timed, unless its calls would pile up in place.
   void verify_replay(Candidate& candidate, const char* when) {
-    if (case_.in_place && candidate.plan.calls > rotation_.sets) return verify(candidate, *candidate.one_call, 0, when);
+    const bool in_place = case_.in_place || candidate.variant->spoils_input;
+    if (in_place && candidate.plan.calls > rotation_.sets) return verify(candidate, *candidate.one_call, 0, when);
     verify(candidate, *candidate.sample, (candidate.plan.calls - 1) % rotation_.sets, when);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "plugin/call.hpp"
@@ -12,9 +13,10 @@ namespace moebench {
 namespace {
 
 // As records show them, from the lowest bit on.
-constexpr std::array kNeedNames{"eager", "ids", "fixed-routing"};
+constexpr std::array kNeedNames{"eager", "ids", "fixed-routing", "fresh-input"};
 constexpr std::array kRoundingNames{"partial-sums", "weights", "own-cast", "no-cast"};
-constexpr std::uint32_t kNeedsOfAnyCase = MOEBENCH_NEEDS_EAGER | MOEBENCH_NEEDS_FIXED_ROUTING;
+constexpr std::uint32_t kNeedsOfAnyCase =
+    MOEBENCH_NEEDS_EAGER | MOEBENCH_NEEDS_FIXED_ROUTING | MOEBENCH_NEEDS_FRESH_INPUT;
 
 template <std::size_t kCount>
 void add_bits(Fields& details, const char* key, std::uint32_t bits, const std::array<const char*, kCount>& names) {
@@ -33,21 +35,6 @@ void check_answers(const MoebenchCase& c) {
   if (c.memory_bytes < 0 || c.set_memory_bytes < 0) throw RunError("the plug-in's plan set a negative number of bytes");
 }
 
-// Where the case's Problem is made, for the variants that do not know its type.
-struct ProblemSite {
-  Device* device = nullptr;
-  int sets = 1;
-};
-
-std::shared_ptr<const ProblemSite> watch_problem(Case& open) {
-  auto site = std::make_shared<ProblemSite>();
-  open.make_problem = [site, make = open.make_problem](Device& device, int sets) {
-    *site = {&device, sets};
-    return make(device, sets);
-  };
-  return site;
-}
-
 // Runs the variant's plan, and takes its answers into `plan` and `variant`.
 void ask_for_plan(const Request& request, const Case& open, PluginPlan& plan, Variant& variant) {
   const PluginPort& port = *plan.port;
@@ -62,6 +49,7 @@ void ask_for_plan(const Request& request, const Case& open, PluginPlan& plan, Va
   }
   variant.needs_host = (plan.terms.needs & MOEBENCH_NEEDS_EAGER) != 0;
   variant.bakes_routing = (plan.terms.needs & MOEBENCH_NEEDS_FIXED_ROUTING) != 0;
+  variant.spoils_input = (plan.terms.needs & MOEBENCH_NEEDS_FRESH_INPUT) != 0;
   variant.memory_bytes = port.fixed_bytes + static_cast<double>(c.memory_bytes);
   variant.set_bytes = open.set_bytes + static_cast<double>(c.set_memory_bytes);
   add_bits(variant.details, "plugin_needs", plan.terms.needs, kNeedNames);
@@ -79,8 +67,7 @@ SkipReason agree_on_plan(const Communicator& ranks, const std::exception_ptr& re
   return std::nullopt;
 }
 
-Variant variant_of(const DeclaredVariant& declared, const Request& request, const Case& open,
-                   const std::shared_ptr<const ProblemSite>& site) {
+Variant variant_of(const DeclaredVariant& declared, const Request& request, const Case& open) {
   PluginPlan plan{declared, open.op, open.params, open.port};
   for (const auto& param : open.port->params) {
     if (find_field(plan.params, param.first) == nullptr) plan.params.push_back(param);
@@ -97,13 +84,12 @@ Variant variant_of(const DeclaredVariant& declared, const Request& request, cons
   variant.unsupported = [refusal, answers](Device& device) {
     return agree_on_plan(device.world().all(), refusal, answers);
   };
-  variant.prepare = [plan, site](Problem& problem) { return prepare_plugin(plan, *site->device, problem, site->sets); };
+  variant.prepare_foreign = std::bind_front(prepare_plugin, plan);
   return variant;
 }
 
 void add_to_case(const std::vector<DeclaredVariant>& all, const Request& request, Case& open) {
   if (!open.port) return;
-  const std::shared_ptr<const ProblemSite> site = watch_problem(open);
   for (const DeclaredVariant& declared : all) {
     if (std::ranges::count(declared.ops, open.op) == 0) continue;
     for (const Variant& earlier : open.variants) {
@@ -111,7 +97,7 @@ void add_to_case(const std::vector<DeclaredVariant>& all, const Request& request
       throw InputError("{}: {} has a variant named {} already, {}", declared.origin, open.op, earlier.name,
                        earlier.foreign ? "from a plug-in" : "of moebench's own");
     }
-    open.variants.push_back(variant_of(declared, request, open, site));
+    open.variants.push_back(variant_of(declared, request, open));
   }
 }
 

@@ -182,7 +182,7 @@ TEST_F(PluginCalls, AGraphOfItsOwnGoesToTheDeviceAndBackToCollect) {
   const Case open = gather_case();
   const std::unique_ptr<Problem> problem = open.make_problem(device, 1);
   problem->load({});
-  const std::unique_ptr<Runner> runner = open.variants.at(0).prepare(*problem);
+  const std::unique_ptr<Runner> runner = open.variants.at(0).prepare_foreign(device, *problem, 1);
   const auto record = [&](int calls, bool graph) { return runner->record(device, {.timed = [] {}}, calls, graph); };
   EXPECT_THAT([&] { record(1, true); }, testing::ThrowsMessage<RunError>(testing::HasSubstr("set no graph")));
 

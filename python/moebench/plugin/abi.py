@@ -5,7 +5,7 @@ from ctypes import POINTER, c_char, c_char_p, c_double, c_int, c_int32, c_int64,
 
 VERSION = 1
 OK, DECLINED, FAILED = range(3)
-NEEDS = {"eager": 1, "ids": 2, "fixed-routing": 4}
+NEEDS = {"eager": 1, "ids": 2, "fixed-routing": 4, "fresh-input": 8}
 ROUNDINGS = {"partial-sums": 1, "weights": 2, "own-cast": 4, "no-cast": 8}
 CUDA = 2  # kDLCUDA
 

@@ -16,7 +16,7 @@ class Declined(Exception):
 
 @dataclass
 class Case:
-    """`plan` may change the fields from `needs` on, and `prepare` the note. Those between are set from `prepare` on."""
+    """`plan` may change the fields from `needs` to `note`, and `prepare` the note. `plan` sees only the first four."""
 
     op: str
     params: dict[str, bool | int | float | str]
@@ -26,11 +26,13 @@ class Case:
     node: int = 0
     mpi_comm: int = 0  # for mpi4py's Comm.f2py
     multiprocessors: int = 0
+    sets: int = 0
     needs: set[str] = field(default_factory=set)
     roundings: set[str] = field(default_factory=set)
     memory_bytes: int = 0
     set_memory_bytes: int = 0
     note: str = ""
+    current_set: int = 0  # that `prepare` is called for
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ def case_of(c: abi.MoebenchCase) -> Case:
         c.node,
         c.mpi_comm,
         c.multiprocessors,
+        c.sets,
         {name for name, bit in abi.NEEDS.items() if c.needs & bit},
         {name for name, bit in abi.ROUNDINGS.items() if c.roundings & bit},
         note=c.note.decode(errors="replace"),

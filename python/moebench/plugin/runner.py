@@ -4,7 +4,6 @@ import functools
 import gc
 import inspect
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,10 +12,11 @@ from moebench.plugin import abi
 from moebench.plugin.declaration import Declined, Function, Variant, case_of
 from moebench.plugin.tensors import tensors_of
 
+Bound = functools.partial[Any]
 Outputs = dict[int, Any]  # what the latest call on each set returned
 
 
-def bound(function: Function, values: dict[str, Any]) -> Callable[[], Any]:
+def bound(function: Function, values: dict[str, Any]) -> Bound:
     """With the values that its parameters name."""
     parameters = inspect.signature(function).parameters.values()
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
@@ -46,10 +46,10 @@ class Runner:
             torch.cuda.set_stream(self.stream)
         torch.set_grad_enabled(False)
         self.sets = [tensors_of(c, number) for number in range(c.sets)]
-        self.calls: list[Callable[[], Any]] = []
-        self.stages: list[Callable[[], Any]] = []
-        self.collects: list[Callable[[], Any]] = []
-        self.dispatches: list[Callable[[], Any]] = []
+        self.calls: list[Bound] = []
+        self.stages: list[Bound] = []
+        self.collects: list[Bound] = []
+        self.dispatches: list[Bound] = []
         self.eager: Outputs = {}
         self.graphs: dict[int, tuple[torch.cuda.CUDAGraph, Outputs]] = {}  # by cudaGraph_t
         try:
@@ -62,8 +62,9 @@ class Runner:
             raise
 
     def _bind(self, variant: Variant) -> None:
-        for tensors in self.sets:
-            values: dict[str, Any] = {**self.case.params, **tensors, "case": self.case}
+        for number, tensors in enumerate(self.sets):
+            self.case.current_set = number
+            values: dict[str, Any] = {**self.case.params, **tensors, "case": self.case, "returned": None}
             if variant.prepare:
                 values |= bound(variant.prepare, values)() or {}
             for functions, function in (
@@ -121,7 +122,11 @@ class Runner:
                         tensor.fill_(math.nan if tensor.is_floating_point() else -1)
 
     def collect(self, number: int, graph: int | None) -> None:
-        self._store(number, (self.graphs[graph][1] if graph else self.eager)[number])
+        returned = (self.graphs[graph][1] if graph else self.eager)[number]
+        if self.collects and "returned" in self.collects[number].keywords:
+            self._store(number, self.collects[number](returned=returned))
+            return
+        self._store(number, returned)
         if self.collects:
             self._store(number, self.collects[number]())
 

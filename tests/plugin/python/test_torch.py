@@ -23,6 +23,32 @@ class Torch(PythonTest):
             self.assertEqual(row["status"], "skipped")
             self.assertRegex(row["reason"], f"^needs (the Python package {package}, which is not installed|a GPU)$")
 
+    def test_collect_may_take_what_the_call_returned(self):
+        source = """
+            def prepare(case):
+                assert 0 <= case.current_set < case.sets
+
+            @variant("halves", "gather", prepare=prepare, collect=lambda returned: 2 * returned["half"])
+            def halves(x, indices):
+                return {"half": x[indices] / 2}
+        """
+        self.start(GATHER, self.plugin(source))
+        self.expect("halves", "ok")
+
+    def test_a_call_that_spoils_its_input_must_say_so(self):
+        source = """
+            def spoil(x, indices):
+                y = x[indices]
+                x.zero_()
+                return y
+
+            variant("silent", "gather")(spoil)
+            variant("stated", "gather", needs="fresh-input")(spoil)
+        """
+        self.start(GATHER, self.plugin(source), code=3)
+        self.expect("silent", "wrong", "after timing")
+        self.expect("stated", "ok")
+
     def test_arguments_and_results(self):
         source = """
             import torch
