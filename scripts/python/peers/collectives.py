@@ -2,116 +2,93 @@
 
 import functools
 import math
-from collections.abc import Sequence
+import os
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
-from peers import ranks
-from peers.problem import Case, Input, Operator, Problem, Tensor, Tensors, UnsupportedError, expect, normal, roundoff
+from moebench.plugin import Case, Declined, variant
+from peers.operators import Tensor
 
 # The largest grid of PyTorch's two-shot kernel, each of whose blocks may take a whole SM.
 _TWO_SHOT_BLOCKS = 24
 _TWO_SHOT_BLOCK_BYTES = 1024 * 16
+_LEAST_SYMMETRIC_BYTES = 1 << 28
+
+
+def join(case: Case) -> None:
+    """The ranks meet through gloo, which works also where they share a GPU."""
+    if not dist.is_initialized():
+        dist.init_process_group("gloo", init_method=os.environ["PEERS_STORE"], rank=case.rank, world_size=case.ranks)
+
+
+@variant("torch-gloo", "allreduce, reduce_scatter", roundings="partial-sums", prepare=join)
+def on_gloo(case: Case, x: Tensor) -> Tensor:
+    total = x.clone()
+    dist.all_reduce(total)
+    return total if case.op == "allreduce" else total.chunk(case.ranks)[case.rank]
 
 
 @functools.cache
-def symmetric_bytes(size: int) -> tuple[Tensor, Any]:
-    """Kept for later cases, since a rendezvous is slow."""
+def symmetric_bytes(size: int) -> Tensor:
+    """Kept for other variants and later cases, since a rendezvous is slow."""
     import torch.distributed._symmetric_memory as symmetric
 
     buffer = symmetric.empty(size, dtype=torch.uint8, device=torch.device("cuda", torch.cuda.current_device()))
-    with torch.device("cpu"):
-        return buffer, symmetric.rendezvous(buffer, dist.group.WORLD.group_name)
+    symmetric.rendezvous(buffer, dist.group.WORLD.group_name)
+    return buffer
 
 
-class Arena:
-    """Deals out symmetric memory: room for a case's rotation and a staging buffer."""
-
-    def __init__(self, input_bytes: int) -> None:
-        cache_bytes = torch.cuda.get_device_properties(torch.cuda.current_device()).L2_cache_size
-        self.buffer, self.handle = symmetric_bytes(1 << (4 * cache_bytes + 2 * input_bytes).bit_length())
-        self.used = 0
-
-    def take(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-        size = math.prod(shape) * dtype.itemsize
-        self.used += size
-        return self.buffer[self.used - size : self.used].view(dtype)
+def prepare(case: Case, x: Tensor) -> dict[str, Any]:
+    """Each set has a symmetric input, or else all share the buffer that a call copies its ordinary input to."""
+    join(case)
+    copies = case.params["input"] != "symmetric"
+    needed, start = (x.nbytes, 0) if copies else (case.sets * x.nbytes, case.current_set * x.nbytes)
+    buffer = symmetric_bytes(max(_LEAST_SYMMETRIC_BYTES, 1 << (needed - 1).bit_length()))
+    shared = buffer[start : start + x.nbytes].view(x.dtype)
+    return {"shared": shared, "copies": copies, "group": dist.group.WORLD.group_name}
 
 
-def why_no_two_shot(input_bytes: int) -> str | None:
-    if ranks.count() not in (2, 4, 8):
-        return "PyTorch's kernel takes 2, 4 or 8 ranks"
-    blocks = min(_TWO_SHOT_BLOCKS, math.ceil(input_bytes / ranks.count() / _TWO_SHOT_BLOCK_BYTES))
-    if blocks * ranks.per_gpu() > torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count:
-        return "it can hang on a shared GPU, where the blocks of all ranks do not fit at once"
-    return None
+def prepare_two_shot(case: Case, x: Tensor) -> dict[str, Any]:
+    if case.ranks not in (2, 4, 8):
+        raise Declined("PyTorch's kernel takes 2, 4 or 8 ranks")
+    blocks = min(_TWO_SHOT_BLOCKS, math.ceil(x.nbytes / case.ranks / _TWO_SHOT_BLOCK_BYTES))
+    sms = torch.cuda.get_device_properties(x.device).multi_processor_count
+    if blocks * math.ceil(case.ranks / torch.cuda.device_count()) > sms:
+        raise Declined("it can hang on a shared GPU, where the blocks of all ranks do not fit at once")
+    return prepare(case, x)
 
 
-def symmetric_variants(scatter: bool, staging: Tensor | None, input_bytes: int) -> dict[str, Operator | str]:
-    """`staging` is the symmetric buffer that an ordinary input is copied to."""
-    ops, group = torch.ops.symm_mem, dist.group.WORLD.group_name
-
-    def staged(x: Tensor) -> Tensor:
-        return x if staging is None else staging.copy_(x)
-
-    def one_shot(x: Tensor) -> Tensor:
-        return ops.one_shot_all_reduce_out(staged(x), "sum", group, torch.empty_like(x))
-
-    def one_shot_fused_copy(x: Tensor) -> Tensor:
-        return ops.one_shot_all_reduce_copy_out(staging, x, "sum", group, torch.empty_like(x))
-
-    def two_shot(x: Tensor) -> Tensor:
-        return ops.two_shot_all_reduce_out(staged(x), "sum", group, torch.empty_like(x))
-
-    def reduce_scatter(x: Tensor) -> Tensor:
-        out = x.new_empty(x.numel() // ranks.count())
-        ops.reduce_scatter_out(staged(x), group, False, out)
-        return out
-
-    if scatter:
-        return {"torch-symm": why_no_two_shot(input_bytes) or reduce_scatter}
-    fused = {} if staging is None else {"torch-one-shot-copy": one_shot_fused_copy}
-    return {"torch-one-shot": one_shot, **fused, "torch-two-shot": why_no_two_shot(input_bytes) or two_shot}
+def plan_two_shot(case: Case) -> None:
+    """The kernel may leave partial sums in its input."""
+    if case.params["input"] == "symmetric":
+        case.needs.add("fresh-input")
 
 
-def collective(case: Case) -> Problem:
-    elements, dtype, scatter = case.size("elements"), case.dtype, case.record["op"] == "reduce_scatter"
-    if ranks.count() == 1:
-        raise UnsupportedError("PyTorch's collectives need several ranks")
-    if case.get("bias"):
-        raise UnsupportedError("PyTorch's collectives add no bias")
-
-    def own_part(whole: Tensor) -> Tensor:
-        return whole.chunk(ranks.count())[ranks.own()] if scatter else whole
-
-    def check(inputs: Tensors, outputs: Tensors) -> float:
-        sums = torch.stack([inputs[0], inputs[0].abs()]).float().cpu()
-        dist.all_reduce(sums)
-        # PyTorch rounds after each addition.
-        return expect("sum", outputs[0].cpu(), own_part(sums[0]), ranks.count() * roundoff(dtype) * own_part(sums[1]))
-
-    def on_gloo(x: Tensor) -> Tensor:
-        total = x.clone()
-        dist.all_reduce(total)
-        return own_part(total)
-
-    x = normal([elements], dtype)
-    if not ranks.on_gpu():
-        return Problem([x], {"torch-gloo": on_gloo}, check)
-    input_bytes = elements * dtype.itemsize
-    if dtype == torch.float16 or input_bytes % (16 * ranks.count()):
-        raise UnsupportedError("PyTorch's symmetric memory is run on bf16 and fp32, in multiples of 16 bytes a rank")
-    arena = Arena(input_bytes)
-    symmetric = case.get("input") == "symmetric"
-    return Problem(
-        [Input(x.shape, dtype, x.fill, arena.take) if symmetric else x],
-        symmetric_variants(scatter, None if symmetric else arena.take(x.shape, dtype), input_bytes),
-        check,
-        in_place=symmetric,  # two-shot leaves partial sums in its input
-        barrier=arena.handle.barrier,
-    )
+def stage(x: Tensor, shared: Tensor, copies: bool) -> None:
+    if not copies:
+        shared.copy_(x)
 
 
-PROBLEMS = {"allreduce": collective, "reduce_scatter": collective}
+symmetric_variant = functools.partial(variant, roundings="partial-sums", prepare=prepare, stage=stage)
+
+
+@symmetric_variant("torch-one-shot", "allreduce")
+def one_shot(x: Tensor, y: Tensor, shared: Tensor, copies: bool, group: str) -> None:
+    torch.ops.symm_mem.one_shot_all_reduce_out(shared.copy_(x) if copies else shared, "sum", group, y)
+
+
+@symmetric_variant("torch-one-shot-copy", "allreduce")
+def one_shot_fused_copy(x: Tensor, y: Tensor, shared: Tensor, group: str) -> None:
+    torch.ops.symm_mem.one_shot_all_reduce_copy_out(shared, x, "sum", group, y)
+
+
+@symmetric_variant("torch-two-shot", "allreduce", plan=plan_two_shot, prepare=prepare_two_shot)
+def two_shot(x: Tensor, y: Tensor, shared: Tensor, copies: bool, group: str) -> None:
+    torch.ops.symm_mem.two_shot_all_reduce_out(shared.copy_(x) if copies else shared, "sum", group, y)
+
+
+@symmetric_variant("torch-symm", "reduce_scatter", plan=plan_two_shot, prepare=prepare_two_shot)
+def reduce_scatter(x: Tensor, y: Tensor, shared: Tensor, copies: bool, group: str) -> None:
+    torch.ops.symm_mem.reduce_scatter_out(shared.copy_(x) if copies else shared, group, False, y)

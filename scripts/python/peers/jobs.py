@@ -1,128 +1,141 @@
-"""Runs cases in processes of their own, one per rank, so that a hang or a CUDA error ends no more than that job."""
+"""Runs cases as suites of `python -m moebench` with PyTorch's plug-in. A hang or a crash ends no more than one case."""
 
-import multiprocessing
-import signal
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-import torch
+from peers.cases import COLLECTIVES, flags_of, layer_file, variants_for, why_unsupported
+from peers.records import LONGEST_SECONDS, WRONG_RESULT, Method, measured_records, peer_record
+from result_file import Record, case_id, read_result_file
 
-from peers import collectives, experts, gather_scatter, ranks, shuffling
-from peers.problem import Case, Operator, Problem, UnsupportedError
-from peers.records import Method, peer_record
-from peers.timing import measure
-from result_file import Record
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("MOEBENCH_BUILD") or ROOT / "build").absolute()
 
-PROBLEMS: dict[str, Callable[[Case], Problem]] = {
-    **gather_scatter.PROBLEMS,
-    **shuffling.PROBLEMS,
-    **collectives.PROBLEMS,
-    **experts.PROBLEMS,
+_POLL_SECONDS = 0.5
+_MOST_RUNS = 10_000  # of a suite
+_DEFAULT_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",  # as moebench's CPU variants
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would start up during the timing
+    "TORCH_SYMM_MEM_ALLOW_OVERLAPPING_DEVICES": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
 }
+_MPIRUN = ("bash", "-c", '. "$0" && allow_local_ranks && exec mpirun "$@"', str(ROOT / "scripts/lib/launch.sh"))
 
 
 @dataclass
 class Finished:
-    case: Case
+    case: Record  # one of moebench's records of it
     records: list[Record]
     facts: dict[str, Any]  # for the file's context
 
 
-def label_transport(record: Record) -> None:
-    """A dry run assumes a GPU for each rank, and this host may have fewer."""
-    shared = ranks.on_gpu() and ranks.per_gpu() > 1
-    if shared and record["transport"] != "shared-gpu":
-        record.update(transport="shared-gpu", sol_us=0, bound="none")
-    elif record["transport"] == "shared-gpu" and not shared:
-        raise UnsupportedError("moebench's ranks shared a GPU; show only one with CUDA_VISIBLE_DEVICES")
+def chosen_variants(case: Record, method: Method) -> list[str]:
+    return [name for name in variants_for(case) if method.variants is None or name in method.variants]
 
 
-def run_case(case: Case, method: Method) -> list[Record]:
-    torch.manual_seed(method.seed + ranks.own())
-    try:
-        if case.get("misalign") or case.get("missing") or case.get("tokens") == 0 or case.get("valid_rows") == 0:
-            raise UnsupportedError("peers runs no case that is empty, misaligned, or has missing indices")
-        if case.get("quant"):
-            raise UnsupportedError("peers runs only 16-bit weights")
-        label_transport(case.record)
-        problem = PROBLEMS[case.record["op"]](case)
-    except UnsupportedError as reason:
-        return [peer_record(case.record, "torch", str(reason))]
-    records: list[Record] = []
-    operators: list[tuple[Record, Operator]] = []
-    for name, variant in problem.variants.items():
-        if method.variants is None or name in method.variants:
-            records.append(peer_record(case.record, name, variant if isinstance(variant, str) else None))
-            records[-1]["details"] = problem.details
-            if not isinstance(variant, str):
-                operators.append((records[-1], variant))
-    if operators:
-        measure(problem, operators, method)
-    return records
+def write_suite(cases: list[Record], method: Method, folder: Path) -> None:
+    """One run for each case. Its layer has a name of its own, so that moebench takes no two for the same."""
+    runs = []
+    for number, case in enumerate(cases):
+        runs.append([case["benchmark"], *flags_of(case), *method.flags()])
+        runs[-1] += ["--variant", ",".join(chosen_variants(case, method))]
+        if case["op"] not in COLLECTIVES:
+            (folder / f"{number}.json").write_text(json.dumps(layer_file(case)))
+            runs[-1] += ["--model", f"{number}.json"]
+    (folder / "suite.json").write_text(json.dumps(runs))
 
 
-def facts() -> dict[str, Any]:
-    known = {"torch": str(torch.__version__)}
-    if ranks.on_gpu():
-        known |= {"gpu": torch.cuda.get_device_name(), "cuda": torch.version.cuda}
-    return known
+def start(case: Record, timeout: float, folder: Path) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "moebench", "suite", "suite.json", "--json", "out.json"]
+    command += ["--plugin", str(Path(__file__).with_name("plugin.py")), "--device", case["device"]]
+    command += ["--timeout", str(min(timeout, LONGEST_SECONDS))]
+    if case["ranks"] > 1:
+        command = [*_MPIRUN, "-n", str(case["ranks"]), *command]
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    paths = [ROOT / "python", ROOT / "scripts/python", *(Path(path).absolute() for path in inherited if path)]
+    own = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "MOEBENCH_BUILD": str(BUILD)}
+    environment = _DEFAULT_ENVIRONMENT | os.environ | own | {"PEERS_STORE": (folder / "store").as_uri()}
+    with (folder / "errors").open("wb") as errors:
+        return subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
+        )
 
 
-def rank_main(rank: int, cases: list[Case], method: Method, store: Path, parent: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the ranks
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    ranks.join(rank, cases[0].record["ranks"], cases[0].record["device"] == "gpu", store)
-    for case in cases:
-        records = run_case(case, method)
-        if ranks.on_gpu():
-            torch.cuda.empty_cache()
-        if rank == 0:
-            parent.send((records, facts()))
-    ranks.gather(None)
+def read_finished(cases: list[Record], path: Path) -> list[Finished]:
+    if not path.exists():
+        return []
+    file = read_result_file(path)
+    facts: Record = {key: file.context[key] for key in ("method_version", "gpu", "cuda") if key in file.context}
+    for note in {record["details"].get("plugin_note") for record in file.records} - {None}:
+        facts["torch"] = note.removeprefix("PyTorch ")  # with the CUDA that it was built for
+    made = (list(records) for _, records in itertools.groupby(file.records, case_id))
+    return [Finished(case, measured_records(case, records), facts) for case, records in zip(cases, made, strict=False)]
 
 
-def run_job(cases: list[Case], method: Method, timeout: float) -> Iterator[Finished]:
-    """Yields the cases in order, and stops after one that fails. All have the same ranks and device."""
-    # Forking saves each rank the seconds of importing PyTorch, and is safe since this process never touches CUDA.
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    with tempfile.TemporaryDirectory() as folder:
-        processes = [
-            context.Process(target=rank_main, args=(rank, cases, method, Path(folder) / "store", sender))
-            for rank in range(cases[0].record["ranks"])
-        ]
+def run_job(cases: list[Record], method: Method, timeout: float) -> Iterator[Finished]:
+    """Yields the first so many cases. All have the same ranks and device."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, done = Path(name), 0
+        write_suite(cases, method, folder)
+        process = start(cases[0], timeout, folder)
         try:
-            for process in processes:
-                process.start()
-            for case in cases:
-                ready = wait([receiver, *(process.sentinel for process in processes)], timeout)
-                if not receiver.poll():
-                    reason = "a rank ended with an error" if ready else f"no result within {timeout:g} s"
-                    yield Finished(case, [peer_record(case.record, "torch", reason) | {"status": "failed"}], {})
-                    return
-                yield Finished(case, *receiver.recv())
-            for process in processes:
-                process.join(timeout)
+            while process.returncode is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
+                for finished in read_finished(cases, folder / "out.json")[done:]:
+                    done += 1
+                    yield finished
         finally:
-            for process in processes:
-                if process.is_alive():
-                    process.kill()
-                    process.join()
+            process.terminate()
+            process.wait()
+        errors = (folder / "errors").read_text(errors="replace")
+        if process.returncode not in (0, WRONG_RESULT) and (done < len(cases) or "Traceback" in errors):
+            print(errors, end="", file=sys.stderr)
 
 
-def run_cases(cases: list[Case], method: Method, timeout: float) -> Iterator[Finished]:
-    jobs: dict[tuple[int, str], list[Case]] = {}
+def next_job(cases: list[Record]) -> list[Record]:
+    """Collectives of several models can be the same run, which moebench would make only once."""
+    runs = set()
+    for number, case in enumerate(cases[:_MOST_RUNS]):
+        run = (case["op"], *flags_of(case))
+        if case["op"] in COLLECTIVES and run in runs:
+            return cases[:number]
+        runs.add(run)
+    return cases[:_MOST_RUNS]
+
+
+def run_group(left: list[Record], method: Method, timeout: float) -> Iterator[Finished]:
+    """A job that crashes may not have written its last cases, so only a case that crashes alone is at fault."""
+    alone = False
+    while left:
+        job = left[:1] if alone else next_job(left)
+        done = 0
+        for finished in run_job(job, method, timeout):
+            done += 1
+            yield finished
+        if done == 0 and len(job) == 1:
+            yield Finished(job[0], [peer_record(job[0], "torch", "a rank ended with an error", "failed")], {})
+            done = 1
+        left, alone = left[done:], done == 0
+
+
+def run_cases(cases: list[Record], method: Method, timeout: float) -> Iterator[Finished]:
+    groups: dict[tuple[int, str], list[Record]] = {}
     for case in cases:
-        if case.record.get("nodes", 1) > 1:
-            yield Finished(case, [peer_record(case.record, "torch", "peers runs on one node")], {})
+        if reason := why_unsupported(case):
+            yield Finished(case, [peer_record(case, "torch", reason)], {})
+        elif not chosen_variants(case, method):
+            yield Finished(case, [], {})
         else:
-            jobs.setdefault((case.record["ranks"], case.record["device"]), []).append(case)
-    for left in jobs.values():
-        while left:
-            for finished in run_job(list(left), method, timeout):
-                left.pop(0)
-                yield finished
+            groups.setdefault((case["ranks"], case["device"]), []).append(case)
+    for group in groups.values():
+        yield from run_group(group, method, timeout)

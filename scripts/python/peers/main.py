@@ -1,4 +1,4 @@
-"""Times PyTorch on the cases of moebench result files, by moebench's method, and writes the same format.
+"""Times PyTorch on the cases of moebench result files, as a plug-in of moebench, and writes the same format.
 
 Give it what moebench measured (or listed with --dry-run); it starts the ranks of each case itself, on this host.
 
@@ -9,6 +9,7 @@ Give it what moebench measured (or listed with --dry-run); it starts the ranks o
 
 import argparse
 import datetime
+import importlib.metadata
 import importlib.util
 import shlex
 import signal
@@ -17,11 +18,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
-from peers.records import METHOD_VERSION, VARIANTS, Method, Output, result_text
+from peers.cases import OPS, VARIANTS
+from peers.jobs import BUILD, run_cases
+from peers.records import FAILURE, WRONG_RESULT, Method, Output, result_text
 from result_file import BAD_INPUT, InputError, Record, case_id, parse_filter, read_result_file, select
-
-WRONG_RESULT = 3
-FAILURE = 4
 
 
 def bounded(kind: Callable[[str], float], least: float) -> Callable[[str], float]:
@@ -44,7 +44,7 @@ def parse_options() -> argparse.Namespace:
     add("-w", "--warmup", type=bounded(int, 0), default=Method.warmup, metavar="N", help="samples to discard first")
     add("--budget", type=bounded(float, 0.001), default=Method.budget, metavar="SECONDS", help="of sampling a case")
     add("--seed", type=bounded(int, 0), default=Method.seed, metavar="N")
-    add("--timeout", type=bounded(float, 0.1), default=300, metavar="SECONDS", help="for a case, compiling included")
+    add("--timeout", type=bounded(float, 0.1), default=300, metavar="SECONDS", help="for a step, such as compiling")
     options = parser.parse_args()
     for name in set(options.variant or ()) - set(VARIANTS):
         parser.error(f"there is no variant '{name}'; the variants are {', '.join(VARIANTS)}")
@@ -85,11 +85,11 @@ def exit_code(records: list[Record]) -> int:
 
 
 def make_context(theirs: dict[str, Any], seed: int) -> dict[str, Any]:
-    return {key: theirs[key] for key in ("moebench", "commit", "ceilings") if key in theirs} | {
-        "method_version": METHOD_VERSION,
+    return {key: theirs[key] for key in ("moebench", "commit", "ceilings", "method_version") if key in theirs} | {
         "date": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "command": shlex.join(["scripts/peers", *sys.argv[1:]]),
         "seed": seed,
+        "torch": importlib.metadata.version("torch"),
     }
 
 
@@ -100,12 +100,12 @@ def run(options: argparse.Namespace) -> int:
     if not importlib.util.find_spec("torch"):
         print(f"peers: {sys.executable} has no PyTorch; version 2.8 or later is needed", file=sys.stderr)
         return FAILURE
-    from peers.jobs import PROBLEMS, run_cases
-    from peers.problem import Case
-
-    cases = [Case(record) for record in best_per_case(chosen) if record["op"] in PROBLEMS]
+    cases = [record for record in best_per_case(chosen) if record["op"] in OPS]
     if not cases:
-        raise InputError(f"no case is selected whose operator has a peer: {', '.join(PROBLEMS)}")
+        raise InputError(f"no case is selected whose operator has a peer: {', '.join(OPS)}")
+    if not (BUILD / "libmoebench_program.so").is_file():
+        print(f"peers: {BUILD} has no libmoebench_program.so; build moebench, or set MOEBENCH_BUILD", file=sys.stderr)
+        return FAILURE
     method = Method(options.iters, options.warmup, options.budget, options.seed, options.variant)
     context = make_context(files[0].context, options.seed)
     table = sys.stderr if options.json == "-" else sys.stdout
@@ -116,7 +116,7 @@ def run(options: argparse.Namespace) -> int:
         for number, finished in enumerate(run_cases(cases, method, options.timeout), 1):
             context |= finished.facts
             records += finished.records
-            print_case(finished.case.record, finished.records, f"[{number}/{len(cases)}]", table)
+            print_case(finished.case, finished.records, f"[{number}/{len(cases)}]", table)
             if output:
                 output.write(result_text(context, records, "the run did not end"))
     except KeyboardInterrupt:

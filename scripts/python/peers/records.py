@@ -7,19 +7,16 @@ from typing import Any
 
 from result_file import SCHEMA_VERSION, InputError, Record, case_id
 
-METHOD_VERSION = 1  # of moebench, which timing.py follows
-VARIANTS = (
-    "torch-eager",
-    "torch-compile",
-    "torch-one-shot",
-    "torch-one-shot-copy",
-    "torch-two-shot",
-    "torch-symm",
-    "torch-gloo",
-)
+WRONG_RESULT = 3  # the exit codes, as in moebench
+FAILURE = 4
+LONGEST_SECONDS = 86400  # that moebench takes in a flag
 
 _OF_THE_CASE = ("benchmark", "op", "params", "ranks", "nodes", "device", "transport", "cache")
 _COSTS = ("flops", "hbm_bytes", "wire_bytes", "logical_bytes", "bus_factor", "sol_us", "bound")
+_MEASURED = (
+    *("launch", "cache", "status", "reason", "max_error", "details"),
+    *("time_us", "samples_us", "rank_time_us", "calls_per_sample", "launches_per_call", "launch_us"),
+)
 
 
 @dataclass
@@ -30,8 +27,12 @@ class Method:
     seed: int = 1
     variants: list[str] | None = None
 
+    def flags(self) -> list[str]:
+        budget = min(self.budget, LONGEST_SECONDS)
+        return ["-n", str(self.samples), "-w", str(self.warmup), "--budget", str(budget), "--seed", str(self.seed)]
 
-def peer_record(ours: Record, variant: str, skip_reason: str | None = None) -> Record:
+
+def peer_record(ours: Record, variant: str, reason: str | None, status: str = "skipped") -> Record:
     eager = ours["device"] == "cpu" or ours["params"].get("launch") == "eager"
     return {
         "id": f"{case_id(ours)}/{variant}",
@@ -39,11 +40,24 @@ def peer_record(ours: Record, variant: str, skip_reason: str | None = None) -> R
         "variant": variant,
         "role": "baseline",
         "launch": "eager" if eager else "graph",
-        "status": "skipped" if skip_reason else "ok",
-        "reason": skip_reason,
+        "status": status,
+        "reason": reason,
         "max_error": 0,
         "details": {},
     }
+
+
+def measured_records(ours: Record, made: list[Record]) -> list[Record]:
+    """The plug-in's records under our case's id. A dry run assumes a GPU a rank, and this host may have fewer."""
+    shared = made[0]["transport"] == "shared-gpu"
+    if ours["transport"] == "shared-gpu" and not shared:
+        return [peer_record(ours, "torch", "moebench's ranks shared a GPU; show only one with CUDA_VISIBLE_DEVICES")]
+    if shared and ours["transport"] != "shared-gpu":
+        ours = ours | {"transport": "shared-gpu", "sol_us": 0, "bound": "none"}
+    return [
+        peer_record(ours, record["variant"], None) | {key: record[key] for key in _MEASURED if key in record}
+        for record in made
+    ]
 
 
 def result_text(context: dict[str, Any], records: list[Record], incomplete_reason: str | None) -> str:
