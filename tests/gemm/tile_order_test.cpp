@@ -34,6 +34,13 @@ TEST(TileOrder, VisitsEachTileOnceAndIdlesAtMostOneBlock) {
   }
 }
 
+TEST(TileOrder, AFewLastRowTilesReadTheWeightsWithTheBandBeforeThem) {
+  const TileOrder order{3, 1, 16};
+  EXPECT_EQ(order.place(17, 16, 0).row_tile, 16);
+  EXPECT_EQ(order.place(40, order.units(16) + 23, 0).row_tile, 39);
+  EXPECT_EQ(order.place(25, 16, 0).row_tile, 0);  // nine are a band of their own
+}
+
 TEST(TileOrder, CutsOnlyATailThatLeavesWorkersIdle) {
   EXPECT_EQ(pieces_for_tail(3, 132, 256, 8, 448), 8);
   EXPECT_EQ(pieces_for_tail(60, 132, 256, 8, 448), 2);

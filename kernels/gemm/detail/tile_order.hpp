@@ -14,7 +14,8 @@ struct TilePlace {
 
 // The order of one expert's tiles. Row tiles go in bands; inside a band the row tile changes fastest, so that blocks
 // that start together read the same weights. A cluster of two takes two row tiles of one column. An odd row tile is
-// paired with itself in the next column instead, so that clusters add no padding.
+// paired with itself in the next column instead, so that clusters add no padding. Each band reads all of the expert's
+// weights from HBM, which a few row tiles are not worth: up to half a band at the end joins the band before it.
 struct TileOrder {
   int column_tiles;
   int cluster;
@@ -25,10 +26,12 @@ struct TileOrder {
   }
 
   MOEBENCH_HOST_DEVICE constexpr TilePlace place(int row_tiles, int unit, int block) const {
-    const int first = unit / units(band) * band;
-    const int height = row_tiles - first < band ? row_tiles - first : band;
-    const int sweep = unit % units(band) / height;
-    const int index = unit % units(band) % height;
+    const int last = row_tiles < band ? 0 : (row_tiles - band / 2 - 1) / band;
+    const int before = unit / units(band) < last ? unit / units(band) : last;
+    const int first = before * band;
+    const int height = before == last ? row_tiles - first : band;
+    const int sweep = (unit - before * units(band)) / height;
+    const int index = (unit - before * units(band)) % height;
     if (cluster == 1) return {first + index, sweep, false};
     const int pairs = height / 2;
     if (2 * sweep + 1 == column_tiles || index < pairs) return {first + 2 * index + block, 2 * sweep, true};
