@@ -32,6 +32,10 @@ struct Roundings {
 
   // The square of the worst error of storing a value.
   MOEBENCH_HOST_DEVICE double of_storing(double value) const { return square(spacing(type, value) / 2); }
+  // The same for a value that is stored either before or after it gets its `weight`.
+  MOEBENCH_HOST_DEVICE double of_weighted(double value, double weight) const {
+    return fmax(of_storing(value), weight == 0 ? 0 : square(weight) * of_storing(value / weight));
+  }
   // On such a square, for a rounding that happens exactly once, however many ranks add up. An even spread has a third
   // of that square.
   MOEBENCH_HOST_DEVICE double weight_of_one() const { return 4.0 / 3 / (3 + partial_sums); }
@@ -119,7 +123,8 @@ struct ExpertOracle {
         part.variance += square(part.value * unit_roundoff(DType::fp32));
       }
       output[column].value += part.value;
-      output[column].variance += part.variance + (stored ? roundings.of_storing(part.value) / 4 : 0);
+      output[column].variance +=
+          part.variance + (stored ? roundings.of_weighted(part.value, term.output_scale) / 4 : 0);
     }
   }
 

@@ -79,6 +79,15 @@ TEST(GemmRs, AShardAloneAndOverTheHostsLink) {
   }
 }
 
+// Among its 17 million sums are some whose rows all round the same way.
+TEST(GemmRs, AThinShardOfManyTokensIsWithinItsTolerance) {
+  MOEBENCH_NEEDS_GPU();
+  if (test::world().size() > 1) GTEST_SKIP() << "needs one rank";
+  test::expect_verified(
+      test::run(benchmark(), "--model qwen3-30b-a3b --shard-of 8 --tokens 8192 --variant overlapped,cublaslt"),
+      {"overlapped", "cublaslt"});
+}
+
 TEST(GemmRs, CountsItsOwnFlopsAndTheRowsOfOtherRanks) {
   const int ranks = test::world().size();
   const Record record = run_own("--tokens 24 --hidden 8 --intermediate 96 --experts 4 --top-k 2").front();

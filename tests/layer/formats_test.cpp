@@ -21,6 +21,14 @@ std::array<float, kCodesPerWord> decoded(CheckpointRow row, std::uint32_t word) 
   return weights;
 }
 
+// In bf16, 1 is stored to within 2^-8. Times 0.99 that is nearly twice the error of storing 0.99.
+TEST(Roundings, ARowThatIsStoredBeforeItsWeightKeepsItsOwnError) {
+  const Roundings roundings{.type = DType::bf16};
+  EXPECT_DOUBLE_EQ(roundings.of_storing(0.99), square(0x1p-9));
+  EXPECT_DOUBLE_EQ(roundings.of_weighted(0.99, 0.99), square(0.99 * 0x1p-8));
+  EXPECT_DOUBLE_EQ(roundings.of_weighted(0.75 * 1.5, 0.75), square(0x1p-8));  // stored after its weight
+}
+
 TEST(CheckpointRow, DecodesEachFormat) {
   const std::uint8_t two_in_e8m0 = 128;
   const CheckpointRow mxfp4{.format = WeightFormat::mxfp4(), .scales = &two_in_e8m0};

@@ -142,8 +142,10 @@ class Layer(NamedTuple):
             middle = _cast_as_noise(_activated(sums, self.first, own, self.activation, x.dtype), self.second)
             row = _product(middle, self.second, own, x.dtype)
             exists = ((own >= 0) & (own < len(self.first.exact)))[:, None]
-            part = (row.value + _bias(self.second, own)) * after * exists
-            y = Noisy(y.value + part, y.variance + row.variance * after**2 + _of_storing(x.dtype, part) / 4)
+            unweighted = (row.value + _bias(self.second, own)) * exists
+            part = unweighted * after
+            stored = _of_storing(x.dtype, part).maximum(_of_storing(x.dtype, unweighted) * after**2)  # either may be
+            y = Noisy(y.value + part, y.variance + row.variance * after**2 + stored / 4)
         return y
 
 
