@@ -18,7 +18,8 @@ constexpr int kRouteWarps = 4;
 constexpr int kMostWarps = 32;
 
 // What a block's logits are made of.
-enum class Input : std::uint8_t { logits, products, own_gemm };
+// With `few_logits` the block has a thread for each, which keeps the code short.
+enum class Input : std::uint8_t { logits, few_logits, products, own_gemm };
 
 __device__ float4 sum_of_parts(const RouteArgs& args, std::int64_t index) {
   const std::int64_t part_size = std::int64_t{args.tokens} * args.product_pitch();
@@ -76,11 +77,25 @@ __device__ void take_products(const RouteArgs& args, std::int64_t first_token, i
   __syncthreads();
 }
 
+__device__ void take_few_logits(const RouteArgs& args, std::int64_t first_token, int tokens, int* shared) {
+  const unsigned token = tokens == 1 ? 0 : threadIdx.x / args.experts;
+  const int expert = threadIdx.x - token * args.experts;
+  if (token < tokens && expert < args.experts) {
+    const TokenRouter router(args, shared, token);
+    router.take(expert, args.logits[first_token * args.experts + threadIdx.x], router.bias_of(expert));
+  }
+  __syncthreads();
+}
+
 // By the whole block, whose warp w routes token first_token + w. Returns what TokenRouter::route does.
 template <Input kInput>
 __device__ __forceinline__ int route_tokens(const RouteArgs& args, std::int64_t first_token, int tokens, int* shared) {
   const int warp = threadIdx.x / kWarpSize;
-  if constexpr (kInput != Input::logits) take_products<kInput>(args, first_token, tokens, shared);
+  if constexpr (kInput == Input::few_logits) {
+    take_few_logits(args, first_token, tokens, shared);
+  } else if constexpr (kInput != Input::logits) {
+    take_products<kInput>(args, first_token, tokens, shared);
+  }
   if (warp >= tokens) return -1;
   const TokenRouter router(args, shared, warp);
   if constexpr (kInput == Input::logits) router.load(args.logits + (first_token + warp) * args.experts);
@@ -100,7 +115,7 @@ __device__ __forceinline__ bool cast_token(const QuantizeArgs& cast, int* shared
 }
 
 template <Input kInput, bool kCasts>
-__global__ void __launch_bounds__(kRouteWarps* kWarpSize)
+__global__ void __launch_bounds__((kInput == Input::few_logits ? kMostWarps : kRouteWarps) * kWarpSize)
     route_kernel(const __grid_constant__ RouteArgs args, const __grid_constant__ QuantizeArgs cast, int block_tokens) {
   extern __shared__ int shared[];
   allow_next_kernel();
@@ -185,6 +200,10 @@ bool is_valid(const RouteArgs& args) {
          args.experts / args.groups * args.top_groups >= args.top_k;
 }
 
+bool casts_tokens(const RouteArgs& args, const QuantizeArgs& cast) {
+  return cast.rows == 0 || (cast.rows == args.tokens && cast.valid());
+}
+
 Grid with_cast_blocks(Grid grid, const QuantizeArgs& cast) {
   if (cast.rows == 0) return grid;
   grid.blocks.x += cast.rows;
@@ -195,9 +214,11 @@ Grid with_cast_blocks(Grid grid, const QuantizeArgs& cast) {
 template <Input kInput>
 cudaError_t launch_many_blocks(const RouteArgs& args, const QuantizeArgs& cast, const Launch& launch) {
   const std::size_t token_bytes = words_per_token(args) * sizeof(int);
-  const int warps = std::clamp(static_cast<int>(launch.max_shared_bytes / token_bytes), 1, kRouteWarps);
+  const int warps = kInput == Input::few_logits
+                        ? std::max(ceil_div(args.experts, kWarpSize), RowCast::warps_for(cast.row))
+                        : std::clamp(static_cast<int>(launch.max_shared_bytes / token_bytes), 1, kRouteWarps);
   // While all blocks are resident, a token's products come sooner with a whole block to load them.
-  const bool spread = kInput == Input::products && args.tokens <= 8 * launch.sms;
+  const bool spread = kInput == Input::few_logits || (kInput == Input::products && args.tokens <= 8 * launch.sms);
   const int block_tokens = spread ? 1 : warps;
   const Grid grid{dim3(ceil_div(args.tokens, block_tokens)), dim3(warps * kWarpSize), block_tokens * token_bytes};
   return launch_kernel(cast.rows > 0 ? route_kernel<kInput, true> : route_kernel<kInput, false>,
@@ -211,8 +232,9 @@ std::size_t one_block_bytes(const RouteArgs& args, const SortPairsArgs& sort) {
 template <Input kInput>
 cudaError_t launch_one_block(RouteArgs args, const SortPairsArgs& sort, const QuantizeArgs& cast,
                              const Launch& launch) {
+  const int routing = kInput == Input::few_logits ? ceil_div(args.tokens * args.experts, kWarpSize) : 0;
   const int wanted =
-      std::max({args.tokens, ceil_div(sort.experts + 1 + kFewPairs, kWarpSize), RowCast::warps_for(cast.row)});
+      std::max({args.tokens, routing, ceil_div(sort.experts + 1 + kFewPairs, kWarpSize), RowCast::warps_for(cast.row)});
   Grid grid{1, dim3(std::min(wanted, kMostWarps) * kWarpSize), one_block_bytes(args, sort)};
   if constexpr (kInput == Input::own_gemm) {
     const int warps = std::clamp(wanted, FewTokenGemm::kLeastWarps, kMostFewTokens);
@@ -239,11 +261,16 @@ cudaError_t launch_router(RouteArgs args, const SortPairsArgs* sort, const Quant
     if (has_gemm(args)) error = multiply_router(args, launch);
     if (error != cudaSuccess) return error;
     const bool products = args.products != nullptr;
+    constexpr int kMostThreads = kMostWarps * kWarpSize;
     if (sorts_too) {
-      error = (products ? launch_one_block<Input::products> : launch_one_block<Input::logits>)(args, own_sort, cast,
-                                                                                               launch);
+      auto* of_logits = args.tokens * args.experts <= kMostThreads ? launch_one_block<Input::few_logits>
+                                                                   : launch_one_block<Input::logits>;
+      error = (products ? launch_one_block<Input::products> : of_logits)(args, own_sort, cast, launch);
     } else {
-      error = (products ? launch_many_blocks<Input::products> : launch_many_blocks<Input::logits>)(args, cast, launch);
+      const bool few =
+          args.experts <= kMostThreads && args.tokens <= std::min(kMostThreads / args.experts, 4) * launch.sms;
+      auto* of_logits = few ? launch_many_blocks<Input::few_logits> : launch_many_blocks<Input::logits>;
+      error = (products ? launch_many_blocks<Input::products> : of_logits)(args, cast, launch);
     }
   }
   return error == cudaSuccess && sort != nullptr && !sorts_too ? sort_pairs(*sort, launch) : error;
@@ -252,7 +279,12 @@ cudaError_t launch_router(RouteArgs args, const SortPairsArgs* sort, const Quant
 }  // namespace
 
 cudaError_t route(const RouteArgs& args, const Launch& launch) {
-  return is_valid(args) ? launch_router(args, nullptr, {}, launch) : cudaErrorInvalidValue;
+  return route_and_cast(args, {}, launch);
+}
+
+cudaError_t route_and_cast(const RouteArgs& args, const QuantizeArgs& cast, const Launch& launch) {
+  return is_valid(args) && casts_tokens(args, cast) ? launch_router(args, nullptr, cast, launch)
+                                                    : cudaErrorInvalidValue;
 }
 
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const Launch& launch) {
@@ -262,7 +294,7 @@ cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, con
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const QuantizeArgs& cast,
                            const Launch& launch) {
   if (!is_valid(args) || sort.ids != args.ids || sort.tokens != args.tokens || sort.top_k != args.choices() ||
-      (cast.rows != 0 && (cast.rows != args.tokens || !cast.valid()))) {
+      !casts_tokens(args, cast)) {
     return cudaErrorInvalidValue;
   }
   return launch_router(args, &sort, cast, launch);

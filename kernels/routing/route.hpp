@@ -81,10 +81,12 @@ struct RouteArgs {
 std::size_t router_workspace_bytes(int tokens, int experts);
 
 cudaError_t route(const RouteArgs& args, const Launch& launch);
+// The same, and `quantize` of the tokens by further blocks of the router's launch.
+cudaError_t route_and_cast(const RouteArgs& args, const QuantizeArgs& cast, const Launch& launch);
 
 // `route`, then `sort_pairs` of its ids; a single launch for few tokens, with the GEMM.
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const Launch& launch);
-// The same, and `quantize` of the tokens by further blocks of the router's launch.
+// With that cast too.
 cudaError_t route_and_sort(const RouteArgs& args, const SortPairsArgs& sort, const QuantizeArgs& cast,
                            const Launch& launch);
 

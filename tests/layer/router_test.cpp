@@ -125,6 +125,17 @@ TEST(Router, FollowsTheOracleOnRandomLogits) {
   }
 }
 
+// On a GPU, a thread takes each logit of a few tokens, a warp all those of one among many, and groups of 32 have a path
+// of their own.
+TEST(Router, FollowsTheOracleOnFewAndManyTokensWithGroupsOf32) {
+  Random random(8);
+  for (const auto& [tokens, groups] : {std::array{1, 8}, {3, 5}, {700, 8}, {900, 6}}) {
+    std::vector<float> logits(std::size_t{32} * groups * tokens);
+    for (float& logit : logits) logit = static_cast<float>(random.below(24)) / 4 - 4;
+    for (const Layer& layer : routers_of(std::int64_t{32} * groups, 8, groups)) route_on_device(layer, logits, true);
+  }
+}
+
 TEST(Choices, TheRouterPicksExactlyTheDrawnExperts) {
   for (const char* routing : {"uniform", "hot-rank", "zipf:1.5"}) {
     for (const Layer& layer : routers_of(32, 6, 8)) {

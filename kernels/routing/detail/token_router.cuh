@@ -10,7 +10,7 @@
 namespace moebench::kernels {
 
 __device__ inline float sigmoid(float logit) {
-  return 1 / (1 + expf(-logit));
+  return __fdividef(1, 1 + expf(-logit));
 }
 
 // exp(logit - best), where NaN counts as -infinity and equal infinities as equal.
@@ -94,7 +94,7 @@ class TokenRouter {
   // Writes the token's outputs. Lane j returns the expert of choice j, or -1.
   __device__ int route(std::int64_t token) const {
     if (args_.rule == RouterRule::grouped_softmax) take_softmax();
-    if (limits_groups(args_)) mask_groups();
+    if (limits_groups(args_) && !has_warp_groups()) mask_groups();
     int expert = choose();
     float weight = weight_of(expert);
     const float shared_weight = args_.shared_gate ? fmaxf(sigmoid(values_[args_.experts]), 0) : 1;
@@ -111,6 +111,8 @@ class TokenRouter {
   }
 
  private:
+  static constexpr int kMostWarpGroups = 8;
+
   __device__ float softmax_total(float best) const {
     float own = 0;
     for (int expert = lane_; expert < args_.experts; expert += kWarpSize) own += softmax_term(values_[expert], best);
@@ -137,7 +139,46 @@ class TokenRouter {
     for (int i = 0; i < kPerLane; ++i) {
       keys[i] = i * kWarpSize + lane_ < args_.experts ? keys_[i * kWarpSize + lane_] : kNoKey;
     }
+    if constexpr (kPerLane == kMostWarpGroups) {
+      if (has_warp_groups()) mask_warp_groups(keys);
+    }
     return warp_top_k(keys, args_.top_k);
+  }
+
+  // Groups of 32 experts, as DeepSeek-V3 has them, are one register of each lane.
+  __device__ bool has_warp_groups() const {
+    return limits_groups(args_) && args_.experts == args_.groups * kWarpSize && args_.groups > kMostWarpGroups / 2 &&
+           args_.groups <= kMostWarpGroups;
+  }
+
+  // Lane g works out the place of group g. Groups past the last have the lowest key.
+  __device__ void mask_warp_groups(unsigned (&keys)[kMostWarpGroups]) const {
+    unsigned best = kNoKey;
+    unsigned second = kNoKey;
+#pragma unroll
+    for (int group = 0; group < kMostWarpGroups; ++group) {
+      const unsigned top = __reduce_max_sync(kAllLanes, keys[group]);
+      const unsigned holders = __ballot_sync(kAllLanes, keys[group] == top);
+      const unsigned next = __reduce_max_sync(kAllLanes, holders == 1U << lane_ ? kNoKey : keys[group]);
+      if (lane_ == group) {
+        best = top;
+        second = next;
+      }
+    }
+    const unsigned own = lane_ < args_.groups ? key_of_group(best, second) : kNoKey;
+    int better = 0;
+#pragma unroll
+    for (int other = 0; other < kMostWarpGroups; ++other) {
+      better += __shfl_sync(kAllLanes, own, other) + (other < lane_) > own;
+    }
+    const unsigned kept = __ballot_sync(kAllLanes, better < args_.top_groups);
+#pragma unroll
+    for (int group = 0; group < kMostWarpGroups; ++group) keys[group] = kept >> group & 1U ? keys[group] : kNoKey;
+  }
+
+  // The group's best score, or the sum of its best two.
+  __device__ unsigned key_of_group(unsigned best, unsigned second) const {
+    return args_.groups_by_best_one ? best : order_key(score_of(best) + score_of(second));
   }
 
   __device__ int choose() const {
@@ -163,7 +204,6 @@ class TokenRouter {
     }
   };
 
-  // The group's best score, or the sum of its best two.
   __device__ unsigned group_key(const Team& team, int group) const {
     unsigned best = kNoKey;
     unsigned second = kNoKey;
@@ -177,7 +217,7 @@ class TokenRouter {
       consider(__shfl_xor_sync(kAllLanes, best, distance));
       second = max(second, other_second);
     }
-    return team.size == 1 || args_.groups_by_best_one ? best : order_key(score_of(best) + score_of(second));
+    return team.size == 1 ? best : key_of_group(best, second);
   }
 
   __device__ void mask_groups() const {
