@@ -64,6 +64,9 @@ cudaError_t plan_gemm(const GroupedGemmArgs& args, const GemmTactic& tactic, con
     plan->reads_weights_once = shape.rows / shape.experts < kGemmTileRows;
   }
 
+  constexpr int kStepsThatOutlastL2 = 96;
+  plan->in_step = tactic.wgmma && plan->steps >= kStepsThatOutlastL2 && shape.rows / shape.experts >= 4 * kGemmTileRows;
+
   // In a cluster, each expert may leave one block without a tile.
   const std::int64_t most_blocks = std::int64_t{shape.most_row_tiles()} * plan->column_tiles +
                                    std::int64_t{tactic.cluster - 1} * (shape.experts + 1);

@@ -71,7 +71,9 @@ class ArrivalSchedule {
       unsigned unit = 0;
       if (lane_index() == 0) unit = atomicAdd(&plan_.workspace()->passes[number_].next_unit, 1);
       unit = __shfl_sync(kAllLanes, unit, 0);
-      if (unit < static_cast<unsigned>(experts_.all_units())) return static_cast<int>(unit);
+      if (unit >= static_cast<unsigned>(experts_.all_units())) continue;
+      if (number_ == 0) experts_.keep_in_step(&plan_.workspace()->passes[0].next_unit, unit, static_cast<int>(unit));
+      return static_cast<int>(unit);
     } while (experts_.selection.missing != 0 && open_next_pass());
     leave();
     return kNoUnit;

@@ -51,7 +51,24 @@ class ExpertSchedule {
     if (!plan_.args.persistent) return all_units();
     unsigned drawn = 0;
     if (lane_index() == 0) drawn = atomicInc(&plan_.workspace()->next_unit, all_units() - 1);
-    return workers() + static_cast<int>(__shfl_sync(kAllLanes, drawn, 0));
+    drawn = __shfl_sync(kAllLanes, drawn, 0);
+    keep_in_step(&plan_.workspace()->next_unit, drawn, workers() + static_cast<int>(drawn));
+    return workers() + static_cast<int>(drawn);
+  }
+
+  // Tiles that share operands find them in the L2 only while they are at about the same k. Where k is long, a cluster
+  // that is early after a short tile therefore waits until half of its wave has been drawn, or for as long as a tile
+  // takes. In the last wave, an early start is worth more. The counter falls only at the end of the kernel.
+  __device__ __forceinline__ void keep_in_step(const unsigned* counter, unsigned drawn, int unit) const {
+    constexpr int kCyclesPerStep = 1024;
+    if (!plan_.in_step || unit < workers() || unit >= whole_ - workers()) return;
+    const unsigned enough = drawn - drawn % workers() + workers() / 2;
+    const long long start = clock64();
+    for (unsigned now = drawn + 1; drawn < now && now < enough;) {
+      if (__any_sync(kAllLanes, clock64() - start > std::int64_t{plan_.steps} * kCyclesPerStep)) return;
+      __nanosleep(200);
+      now = __shfl_sync(kAllLanes, *static_cast<const volatile unsigned*>(counter), 0);
+    }
   }
 
   __device__ __forceinline__ Tile tile_of(int unit) {

@@ -81,6 +81,7 @@ struct GemmPlan {
   bool reads_weights_once = false;      // so they need not stay in the L2
   std::int64_t expert_scale_bytes = 0;  // of 4-bit weights
   int first_column = 0;                 // of the first tile; args.c is where column 0 would lie
+  bool in_step = false;                 // clusters start the tiles of a wave together
 
   MOEBENCH_HOST_DEVICE GemmWorkspace* workspace() const { return static_cast<GemmWorkspace*>(args.workspace); }
 };
