@@ -1,5 +1,6 @@
 // The tactics of the streaming kernel (detail/streaming_kernel.cuh), and its heuristic.
 #include <algorithm>
+#include <array>
 #include <cstdio>
 
 #include "kernels/gemm/detail/family.hpp"
@@ -8,7 +9,22 @@
 namespace moebench::kernels {
 namespace {
 
+constexpr std::array kShortRowTactics{streaming::short_row_tactic(256), streaming::short_row_tactic(512),
+                                      streaming::short_row_tactic(1024)};
+
+bool is_for_short_rows(const StreamingTactic& tactic) {
+  return std::any_of(kShortRowTactics.begin(), kShortRowTactics.end(), [&](const StreamingTactic& own) {
+    return own.stages == tactic.stages && own.name() == tactic.name();
+  });
+}
+
+bool has_short_rows(const GemmShape& shape) {
+  return !shape.format.four_bit() && shape.activation == GemmActivation::none && shape.n % 4 == 0 &&
+         shape.n_offset == 0 && streaming::short_row_steps(shape) <= streaming::kShortRowSteps;
+}
+
 bool is_implemented(const StreamingTactic& tactic, bool four_bit) {
+  if (is_for_short_rows(tactic)) return !four_bit;
   const auto nothing = [](auto /*shape*/) {};
   return (four_bit ? streaming::CompiledFor4Bits::visit(tactic, nothing)
                    : streaming::Compiled::visit(tactic, nothing)) &&
@@ -70,12 +86,25 @@ std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch
   return std::nullopt;
 }
 
+// Rows of 256 bytes fill two of wgmma's stages, which is then as fast from a few rows an expert on.
+std::optional<StreamingTactic> best_for_short_rows(const GemmShape& shape, const Launch& launch, bool wgmma) {
+  if (!has_short_rows(shape)) return std::nullopt;
+  const bool longest = streaming::short_row_steps(shape) == streaming::kShortRowSteps;
+  if (mean_rows_of(shape) > (wgmma && longest && shape.format.fp8() ? 3 : 10)) return std::nullopt;
+  StreamingTactic best = kShortRowTactics.front();
+  for (const StreamingTactic& tactic : kShortRowTactics) {
+    if (tactic.rows <= weight_rows_per_sm(shape, launch)) best = tactic;
+  }
+  return best;
+}
+
 // A block should hold all rows of nearly every expert, although their numbers scatter around the mean. Short
 // weight rows, as tensor parallelism leaves them, would not fill a deep stage. Where wgmma can run, it catches up
 // at about ten rows an expert, and does not slow down as they get more.
 std::optional<StreamingTactic> best_for(const GemmShape& shape, const Launch& launch) {
   const bool wgmma = wgmma_family().choose(shape, launch).has_value();
   if (shape.format.four_bit()) return best_for_4_bits(shape, launch, wgmma);
+  if (const auto tactic = best_for_short_rows(shape, launch, wgmma)) return tactic;
   if (shape.format.fp8()) return best_for_fp8(shape, launch, wgmma);
   constexpr int kLongRow = 8192;
   const double mean_rows = mean_rows_of(shape);
@@ -102,8 +131,10 @@ class StreamingFamily final : public GemmFamily {
         {32, 8, 512, 4},   {32, 8, 512, 6},   {32, 8, 1024, 2},  {32, 8, 1024, 3}, {32, 8, 1024, 5}, {64, 8, 256, 2},
         {64, 8, 256, 4},   {64, 8, 512, 2},   {64, 8, 512, 3},   {64, 8, 512, 4},  {128, 8, 256, 2}, {128, 8, 256, 3},
         {128, 16, 256, 2}, {128, 16, 256, 4}, {256, 16, 128, 3}, {128, 32, 128, 4}};
-    const std::vector<StreamingTactic>& all = format.four_bit() ? packed : plain;
-    return {all.begin(), all.end()};
+    if (format.four_bit()) return {packed.begin(), packed.end()};
+    std::vector<ExpertTactic> all(plain.begin(), plain.end());
+    all.insert(all.end(), kShortRowTactics.begin(), kShortRowTactics.end());
+    return all;
   }
 
   std::optional<ExpertTactic> parse(const std::string& name) const override {
@@ -138,20 +169,31 @@ class StreamingFamily final : public GemmFamily {
     const int per_vector = shape.format.fp8() ? 16 : 8;
     if (shape.k % per_vector != 0) return "it needs rows of a multiple of 16 bytes";
     if (shape.k_offset % per_vector != 0) return "it needs a shard that begins a multiple of 16 bytes into its block";
+    if (is_for_short_rows(tactic)) {
+      if (has_short_rows(shape)) return std::nullopt;
+      return "it needs rows of at most 256 bytes, a multiple of 4 of them, and no activation";
+    }
     if (!fits_shared_memory(tactic, shape, launch)) return "it needs more shared memory";
     return std::nullopt;
   }
 
   cudaError_t run(const GroupedGemmArgs& args, const ExpertTactic& tactic, bool chained,
                   const Launch& launch) const override {
+    StreamingTactic own = std::get<StreamingTactic>(tactic);
+    if (is_for_short_rows(own)) {
+      const bool aligned = aligned_16(args.c) && args.c_pitch % 8 == 0;
+      if (aligned) return streaming::launch_short_rows(args, own, chained, launch);
+      own = {64, 16, 128, 2};
+    }
     const auto launch_kernel = args.shape.format.fp8()        ? streaming::launch_fp8
                                : args.shape.format.four_bit() ? streaming::launch_4_bit
                                                               : streaming::launch_16_bit;
-    return launch_kernel(args, std::get<StreamingTactic>(tactic), chained, launch);
+    return launch_kernel(args, own, chained, launch);
   }
 
   // A cluster needs free SMs side by side, which a rank's small share of a GPU may not have.
   bool casts(const ExpertTactic& tactic, const GemmShape& shape, const Launch& launch) const override {
+    if (is_for_short_rows(std::get<StreamingTactic>(tactic))) return false;
     if (!shape.c_row().by_block()) return shape.c_row().by_tensor();
     const int cluster = streaming::blocks_per_scale(shape, std::get<StreamingTactic>(tactic));
     return launch.allows_clusters() && cluster <= std::min(streaming::kMostClusterBlocks, launch.sms / 4);

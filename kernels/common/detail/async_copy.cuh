@@ -16,16 +16,39 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
 __device__ __forceinline__ void cp_async_16(unsigned shared, const void* global, unsigned valid_bytes = 16) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(valid_bytes) : "memory");
 }
-// The same for data that is read once. It leaves the L2 first, and so spares the code and the small arrays of later
-// kernels. The mask clears a bit that no address has. It keeps ptxas 13.0 from splitting a uniform register off the
-// address, which beside a cache hint gives an illegal instruction: an LDGSTS whose descriptor is an odd register.
-__device__ __forceinline__ void cp_async_16_once(unsigned shared, const void* global, unsigned valid_bytes = 16) {
+
+// For data that is read once. It leaves the L2 first, and so spares the code and the small arrays of later kernels.
+__device__ __forceinline__ std::uint64_t read_once_policy() {
   std::uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+// Without `live` the words stay as they are. Unlike a read-only load, ptxas does not put it off past a barrier. With
+// kWide, a miss in the L2 fetches 256 bytes.
+template <bool kWide>
+__device__ __forceinline__ void load_16(uint4& words, const void* global, std::uint64_t policy, bool live) {
+#define MOEBENCH_LOAD_16(size)                                                                          \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %6, 0; @p ld.global.L1::no_allocate.L2::cache_hint" size \
+               ".v4.u32 {%0, %1, %2, %3}, [%4], %5; }"                                                  \
+               : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)                             \
+               : "l"(global), "l"(policy), "r"(static_cast<unsigned>(live))                             \
+               : "memory")
+  if constexpr (kWide) {
+    MOEBENCH_LOAD_16(".L2::256B");
+  } else {
+    MOEBENCH_LOAD_16("");
+  }
+#undef MOEBENCH_LOAD_16
+}
+// cp_async_16 with read_once_policy. The mask clears a bit that no address has. It keeps ptxas 13.0 from splitting a
+// uniform register off the address, which beside a cache hint gives an illegal instruction: an LDGSTS whose descriptor
+// is an odd register.
+__device__ __forceinline__ void cp_async_16_once(unsigned shared, const void* global, unsigned valid_bytes = 16) {
   asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared & 0x7FFFFFFFU),
-               "l"(global), "r"(valid_bytes), "l"(policy)
+               "l"(global), "r"(valid_bytes), "l"(read_once_policy())
                : "memory");
 }
+
 __device__ __forceinline__ void cp_async_4(unsigned shared, const void* global, unsigned valid_bytes = 4) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared), "l"(global), "r"(valid_bytes) : "memory");
 }

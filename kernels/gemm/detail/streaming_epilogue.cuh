@@ -1,6 +1,6 @@
 // The end of a streaming block: it adds the warps' slices, activates, and stores 16-bit values or casts to fp8.
 //
-// A block has fewer columns than share a scale of fp8-block. The blocks of those 128 columns then form a cluster, and
+// A block has fewer columns than share a scale of fp8-block. The blocks of those columns then form a cluster, and
 // tell each other their largest magnitudes through shared memory.
 #pragma once
 
@@ -136,7 +136,7 @@ class Epilogue {
     cluster.sync();
     for (int token = first_token(); token < tokens_ && inside(); token += tokens_at_once()) {
       float largest = 0;
-      for (int part = 0; part * part_columns < Fp8Row::kBlock; ++part)
+      for (int part = 0; part * part_columns < cluster.num_blocks() * S::tile_columns(args_.shape); ++part)
         largest = fmaxf(largest, magnitudes[token][part]);
       store_fp8(token, sums[token * S::kSumPitch + within()], CastScale::of_magnitude(args_.c_scaling, largest),
                 in_block == 0 || column() == 0);

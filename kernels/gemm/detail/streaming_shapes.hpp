@@ -67,7 +67,22 @@ inline std::size_t used_ring_bytes(const GemmShape& shape, StreamingTactic tacti
 
 // Whose columns of C share one scale of fp8-block.
 inline int blocks_per_scale(const GemmShape& shape, const StreamingTactic& tactic) {
-  return Fp8Row::kBlock * shape.matrices() / tactic.rows;
+  return ceil_div(std::min(Fp8Row::kBlock, shape.n + shape.n_offset) * shape.matrices(), tactic.rows);
+}
+
+// A tactic with one stage is of the kernel for short rows, which takes k in steps.
+constexpr int kShortRowTokens = 16;
+constexpr int kShortRowStepBytes = 64;
+constexpr int kShortRowSteps = 4;  // at most
+
+constexpr StreamingTactic short_row_tactic(int rows) {
+  return {rows, kShortRowTokens, kShortRowSteps * kShortRowStepBytes / 2, 1};
+}
+MOEBENCH_HOST_DEVICE constexpr int short_row_lead(const GemmShape& shape) {
+  return shape.k_offset & (kShortRowStepBytes - 1);
+}
+constexpr int short_row_steps(const GemmShape& shape) {
+  return static_cast<int>(ceil_div(short_row_lead(shape) + shape.format.row_bytes(shape.k), kShortRowStepBytes));
 }
 
 // For a tactic that fits.
@@ -75,6 +90,8 @@ cudaError_t launch_16_bit(const GroupedGemmArgs& args, const StreamingTactic& ta
                           const Launch& launch);
 cudaError_t launch_4_bit(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained,
                          const Launch& launch);
+cudaError_t launch_short_rows(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained,
+                              const Launch& launch);
 cudaError_t launch_fp8(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained, const Launch& launch);
 
 }  // namespace moebench::kernels::streaming

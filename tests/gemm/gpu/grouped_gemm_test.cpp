@@ -65,6 +65,23 @@ TEST_F(GemmTest, TilesWithFewerStepsThanTheEpilogueHasPhasesAndMore) {
   }
 }
 
+TEST_F(GemmTest, ShortRowsOfEachLengthInEveryPlainFormat) {
+  for (const WeightFormat format : {WeightFormat::none(), WeightFormat::fp8_block(), WeightFormat::fp8_channel()}) {
+    for (const int bytes : {16, 64, 96, 192, 256}) {
+      make({17, 0, 8, 1}, {.n = 1092, .k = format.fp8() ? bytes : bytes / 2, .format = format});
+      scale_pairs();
+      EXPECT_EQ(expert_tactic_unfit(StreamingTactic{1024, 16, 128, 1}, args.shape, launch), std::nullopt);
+      expect_right_with(expert_tactics(format));
+    }
+  }
+}
+
+TEST_F(GemmTest, LongTilesThatWaitForTheirWave) {
+  make({2060}, {.n = 8, .k = 6144});
+  launch.sms = 4;
+  expect_right_with({GemmTactic{true, 128, 6, 1}, GemmTactic{true, 256, 4, 2}});
+}
+
 TEST_F(GemmTest, ALastWaveWithSplitK) {
   make({130, 20, 3}, {.n = 264, .k = 2056});
   for (const int sms : {launch.sms, 6}) {

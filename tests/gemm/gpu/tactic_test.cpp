@@ -22,7 +22,7 @@ TEST(GemmTactic, NamesRoundTripAndAllListedOnesFitAnH100) {
 TEST(ExpertTactic, AllThatAreListedForAFormatFitAnH100) {
   for (const WeightFormat& format : {WeightFormat::none(), WeightFormat::fp8_block(), WeightFormat::nvfp4()}) {
     for (const ExpertTactic& tactic : expert_tactics(format)) {
-      EXPECT_EQ(expert_tactic_unfit(tactic, {1024, 256, 512, 4, {}, {}, format}, kH100), std::nullopt)
+      EXPECT_EQ(expert_tactic_unfit(tactic, {1024, 256, 128, 4, {}, {}, format}, kH100), std::nullopt)
           << tactic_name(tactic);
       EXPECT_TRUE(parse_expert_tactic(tactic_name(tactic))) << tactic_name(tactic);
     }
