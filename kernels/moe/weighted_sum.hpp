@@ -24,7 +24,12 @@ struct WeightedSumArgs {
   // Optional: [tokens, hidden], and a weight for each of its rows. With an addend, null `slots` stand for 0, 1, 2, ...
   const void* addend = nullptr;
   const float* addend_weights = nullptr;
-  int out_columns = 0;  // of the matrices that `out` and `addend` are a band of; 0 for `hidden`
+  // Of the matrices that `out` and `addend` are a band of; 0 for `hidden`.
+  int out_columns = 0;
+  int addend_columns = 0;
+  // Promises that no row is used twice, here or later. The rows may then leave the L2 without being written to HBM, and
+  // their memory holds anything afterwards.
+  bool consumes_rows = false;
 };
 
 // Adds in fp32, in the order of j, and rounds once.

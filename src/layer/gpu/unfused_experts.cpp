@@ -173,7 +173,8 @@ void UnfusedExperts::enqueue_sorted(const RoutedRows& routed, const ExpertOperan
                                      .top_k = shape.top_k,
                                      .hidden = shape.hidden,
                                      .addend = operands.addend,
-                                     .addend_weights = operands.addend_weights};
+                                     .addend_weights = operands.addend_weights,
+                                     .consumes_rows = true};
   check_cuda(kernels::weighted_sum(sum, gpu_->launch()), "launching the weighted sum");
 }
 

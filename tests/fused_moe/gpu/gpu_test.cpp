@@ -70,6 +70,14 @@ TEST(GpuLayer, FromOneRowAnExpertToMany) {
                         {"fused"});
 }
 
+// The sum takes four places of a row at a time, and drops the rows from the L2. The last run of a row is short.
+TEST(GpuLayer, ManyTokensWithFewExpertsEach) {
+  MOEBENCH_NEEDS_GPU();
+  test::expect_verified(run_moe("--op layer --variant fused --hidden 2112 --intermediate 64 --experts 16 --top-k 3 "
+                                "--tokens 2200 --cache warm"),
+                        {"fused"});
+}
+
 TEST(GpuLayer, PortablePath) {
   MOEBENCH_NEEDS_GPU();
   test::expect_verified(run_moe("--op layer --variant fused --hidden 520 --intermediate 264 --experts 8 --top-k 2 "

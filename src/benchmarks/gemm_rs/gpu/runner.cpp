@@ -52,7 +52,8 @@ void ScatteringRunner::sum_band(int band, int set, const Tensor& expert_rows, co
                                     .top_k = static_cast<int>(workload.layer.top_k),
                                     .hidden = static_cast<int>(scatter_->rows().width(band)),
                                     .chained = chained,
-                                    .out_columns = static_cast<int>(place.columns)},
+                                    .out_columns = static_cast<int>(place.columns),
+                                    .consumes_rows = true},
                                    gpu_.launch()),
              "launching the weighted sum");
 }
