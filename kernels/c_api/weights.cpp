@@ -120,9 +120,13 @@ kernels::Fp8Scaling input_scaling(const mbk_weights& weights) {
   return {weights.input_scale, weights.power_of_two_scales != 0};
 }
 
+bool names_tactic(const mbk_weights& weights) {
+  return weights.tactic != nullptr && *weights.tactic != '\0';
+}
+
 kernels::ExpertTactic tactic_for(const mbk_weights& weights, kernels::GemmShape shape, int expected_rows,
                                  const kernels::Launch& launch) {
-  if (weights.tactic == nullptr || *weights.tactic == '\0') {
+  if (!names_tactic(weights)) {
     shape.rows = expected_rows;
     return kernels::choose_expert_tactic(shape, launch);
   }

@@ -15,6 +15,7 @@ kernels::GemmShape shape_of(const mbk_weights& weights);
 void check_data(const mbk_weights& weights, const WeightFormat& format);
 kernels::Fp8Scaling input_scaling(const mbk_weights& weights);
 
+bool names_tactic(const mbk_weights& weights);
 // The one that the weights name, or else the heuristic's.
 kernels::ExpertTactic tactic_for(const mbk_weights& weights, kernels::GemmShape shape, int expected_rows,
                                  const kernels::Launch& launch);

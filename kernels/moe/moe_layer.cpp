@@ -1,8 +1,10 @@
 #include "kernels/moe/moe_layer.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "kernels/moe/gemv_experts.hpp"
 #include "kernels/moe/weighted_sum.hpp"
 #include "kernels/quantize/packed_weights.hpp"
 
@@ -76,6 +78,22 @@ GroupedGemmArgs second_gemm_args(const GroupedGemmArgs& first, const MoeArgs& ar
   return second;
 }
 
+// Nothing if the GEMMs are to run.
+std::optional<GemvExpertsArgs> gemv_args(const RoutedTokens& routed, const MoeArgs& args) {
+  GemvExpertsArgs gemv{.first = first_gemm_args(routed, args),
+                       .second = {},
+                       .tokens = args.shape.tokens,
+                       .ids = routed.ids,
+                       .output_weights = args.weights_scale_input ? nullptr : routed.weights,
+                       .valid_tokens = routed.valid_tokens,
+                       .addend = args.addend,
+                       .addend_weights = args.addend_weights};
+  if (!args.shape.format.fp8()) gemv.first.a_pitch = 2 * args.shape.hidden;
+  gemv.second = second_gemm_args(gemv.first, args);
+  gemv.second.c = args.y;
+  return args.tactics.gemv && args.bands == nullptr && gemv_experts_accept(gemv) ? std::optional(gemv) : std::nullopt;
+}
+
 struct DenseGemms {
   GroupedGemmArgs first;
   GroupedGemmArgs second;
@@ -93,11 +111,37 @@ DenseGemms dense_gemms(const MoeArgs& args, bool beside) {
 }
 
 bool is_valid_dense(const MoeArgs& args) {
-  return is_valid(args.shape) && args.shape.experts == 1 && args.shape.top_k == 1 && args.addend == nullptr;
+  return is_valid(args.shape) && args.shape.experts == 1 && args.shape.top_k == 1 && args.addend == nullptr &&
+         args.bands == nullptr;
 }
 
 cudaError_t cast_if_needed(const QuantizeArgs& cast, const Launch& launch) {
   return cast.rows > 0 ? quantize(cast, launch) : cudaSuccess;
+}
+
+// The bands share the memory of the experts' rows.
+cudaError_t run_bands(GroupedGemmArgs gemm, WeightedSumArgs sum, const MoeArgs& args, const Launch& launch) {
+  MoeBands& bands = *args.bands;
+  const int hidden = args.shape.hidden;
+  const Launch gemm_launch = bands.gemm_launch();
+  ExpertTactic tactic = args.tactics.second;
+  if (expert_tactic_unfit(tactic, gemm.shape, gemm_launch)) tactic = choose_gemm_tactic(gemm.shape, gemm_launch);
+  if (bands.columns() < 1) return cudaErrorInvalidValue;
+  for (int band = 0, first = 0; first < hidden; ++band, first += bands.columns()) {
+    sum.hidden = std::min(bands.columns(), hidden - first);
+    gemm.first_column = first;
+    gemm.columns = sum.hidden < hidden ? sum.hidden : 0;
+    sum.chained = streams(gemm, tactic);
+    sum.out = bands.place(band).rows;
+    sum.out_columns = bands.place(band).columns;
+    sum.addend = args.addend == nullptr ? nullptr : static_cast<const std::uint16_t*>(args.addend) + first;
+    sum.addend_columns = hidden;
+    cudaError_t error = expert_gemm(gemm, tactic, false, gemm_launch);
+    if (error == cudaSuccess) error = weighted_sum(sum, launch);
+    if (error != cudaSuccess) return error;
+    bands.enqueued(band);
+  }
+  return cudaSuccess;
 }
 
 // Where every token has exactly one expert there is nothing to add up, and the second GEMM writes y. `shared` may be
@@ -117,7 +161,12 @@ cudaError_t run_sorted(const RoutedTokens& routed, const MoeArgs& args, bool one
                             .hidden = args.shape.hidden,
                             .chained = streams(second, args.tactics.second),
                             .addend = args.addend,
-                            .addend_weights = args.addend_weights};
+                            .addend_weights = args.addend_weights,
+                            .consumes_rows = true};
+  if (args.bands != nullptr) {
+    const cudaError_t error = expert_gemm(first, args.tactics.first, false, launch);
+    return error == cudaSuccess ? run_bands(second, sum, args, launch) : error;
+  }
   // A pair's scale would miss the bias.
   const bool sums = !one_expert_each || sum.addend != nullptr || (second.bias != nullptr && sum.weights != nullptr);
   if (!sums) {
@@ -157,6 +206,11 @@ cudaError_t route_and_run(RouteArgs router, const MoeArgs& args, const MoeArgs* 
   QuantizeArgs other_cast = shared != nullptr ? cast_of_x({}, *shared) : QuantizeArgs{};
   if (cast.rows == 0) std::swap(cast, other_cast);
   cudaError_t error = cast_if_needed(other_cast, launch);
+  if (const auto gemv = shared == nullptr ? gemv_args(routed, args) : std::nullopt) {
+    if (router.tokens != args.shape.tokens || router.choices() != args.shape.top_k) return cudaErrorInvalidValue;
+    error = route_and_cast(router, cast, launch);
+    return error == cudaSuccess ? gemv_experts(*gemv, launch) : error;
+  }
   if (error == cudaSuccess) error = route_and_sort(router, sort_args(routed, args), cast, launch);
   if (error != cudaSuccess) return error;
   return run_sorted(routed, args, args.shape.top_k == 1 && aligned_16(args.y), shared, launch);
@@ -172,7 +226,23 @@ MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const L
   return {choose(shape.first_gemm()), choose(shape.second_gemm())};
 }
 
+// The matrix-vector kernels save some microseconds, but read long weights a little more slowly than the streaming GEMM,
+// and read an expert again for each of its tokens.
+bool suits_gemv(const MoeShape& shape, int expected_pairs) {
+  constexpr int kMostPairs = 64;
+  constexpr std::int64_t kMostBytes = std::int64_t{192} << 20;
+  const int pairs = shape.tokens * shape.top_k;
+  const std::int64_t expert_bytes =
+      shape.format.expert_bytes(shape.hidden, shape.intermediate, shape.first_gemm().gated());
+  return pairs == expected_pairs && pairs <= kMostPairs && (shape.tokens == 1 || 2 * pairs <= shape.experts) &&
+         pairs * expert_bytes <= kMostBytes && gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k);
+}
+
 MoeWorkspace moe_workspace(const MoeShape& shape) {
+  return banded_moe_workspace(shape, shape.hidden);
+}
+
+MoeWorkspace banded_moe_workspace(const MoeShape& shape, int band) {
   constexpr std::size_t kAlignment = 256;
   constexpr std::size_t kElementBytes = 2;
   const std::size_t pairs = static_cast<std::size_t>(shape.tokens) * shape.top_k;
@@ -192,7 +262,7 @@ MoeWorkspace moe_workspace(const MoeShape& shape) {
   const bool fp8 = shape.format.fp8();
   const std::size_t cast_x = fp8 ? static_cast<std::size_t>(shape.tokens) * first.a_row().wide_pitch() : 0;
   layout.intermediate = take(pairs * (fp8 ? first.c_row().wide_pitch() : shape.intermediate * kElementBytes));
-  layout.expert_rows = take(std::max(pairs * shape.hidden * kElementBytes, cast_x));
+  layout.expert_rows = take(std::max(pairs * std::min(band, shape.hidden) * kElementBytes, cast_x));
   return layout;
 }
 
@@ -202,7 +272,9 @@ cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const Launch
 
 cudaError_t moe_layer(const RouteArgs& router, const MoeArgs& args, const MoeArgs& shared, const Launch& launch) {
   if (!is_valid_dense(shared) || shared.shape.tokens != args.shape.tokens) return cudaErrorInvalidValue;
-  return route_and_run(router, args, &shared, launch);
+  if (args.bands == nullptr) return route_and_run(router, args, &shared, launch);
+  const cudaError_t error = dense_mlp(shared, launch);
+  return error == cudaSuccess ? moe_layer(router, args, launch) : error;
 }
 
 cudaError_t dense_mlp(const MoeArgs& args, const Launch& launch) {
@@ -217,12 +289,15 @@ cudaError_t dense_mlp(const MoeArgs& args, const Launch& launch) {
 cudaError_t moe_experts(const RoutedTokens& routed, const MoeArgs& args, const Launch& launch) {
   if (!is_valid(args.shape)) return cudaErrorInvalidValue;
   cudaError_t error = cast_if_needed(cast_of_x(routed, args), launch);
-  if (error == cudaSuccess) error = sort_pairs(sort_args(routed, args), launch);
+  if (error != cudaSuccess) return error;
+  if (const auto gemv = gemv_args(routed, args)) return gemv_experts(*gemv, launch);
+  error = sort_pairs(sort_args(routed, args), launch);
   return error == cudaSuccess ? run_sorted(routed, args, false, nullptr, launch) : error;
 }
 
 cudaError_t moe_listed_experts(const RowLists& lists, const MoeArgs& args, const Launch& launch) {
-  if (!is_valid(args.shape) || args.weights_scale_input || args.addend != nullptr || cast_of_x({}, args).rows > 0) {
+  if (!is_valid(args.shape) || args.weights_scale_input || args.addend != nullptr || args.bands != nullptr ||
+      cast_of_x({}, args).rows > 0) {
     return cudaErrorInvalidValue;
   }
   GroupedGemmArgs first = first_gemm_args({}, args);

@@ -1,5 +1,5 @@
 // A whole MoE layer on one GPU: route, sort, the first GEMM with the activation, the second GEMM, and the weighted sum.
-// It only enqueues kernels, four for few tokens, and no count ever reaches the host.
+// It only enqueues kernels, three or four for few tokens, and no count ever reaches the host.
 #pragma once
 
 #include <cstddef>
@@ -36,9 +36,14 @@ struct MoeShape {
 struct MoeTactics {
   ExpertTactic first;
   ExpertTactic second;
+  // For very few pairs: matrix-vector kernels run in place of the sort, both GEMMs and the weighted sum. Shapes that
+  // they do not take, a dispatch's bins, and a layer with shared experts beside it keep the two tactics above.
+  bool gemv = false;
 };
 // The heuristic, for so many pairs with an expert: tokens x top_k, or fewer where other ranks hold experts.
 MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const Launch& launch);
+// The heuristic for MoeTactics::gemv, which that leaves false.
+bool suits_gemv(const MoeShape& shape, int expected_pairs);
 
 // Where the parts of a workspace start, in bytes.
 struct MoeWorkspace {
@@ -53,6 +58,25 @@ struct MoeWorkspace {
 };
 // At most tokens x top_k x (intermediate + hidden) elements, two indices a pair, and 64 MB.
 MoeWorkspace moe_workspace(const MoeShape& shape);
+// For calls with MoeBands of so many columns. Only `bytes` differs.
+MoeWorkspace banded_moe_workspace(const MoeShape& shape, int band);
+
+// For a caller that sends finished columns of y on while later ones are computed. The second GEMM and the weighted sum
+// then go band by band.
+class MoeBands {
+ public:
+  struct Place {
+    void* rows = nullptr;
+    int columns = 0;  // from row to row
+  };
+
+  virtual ~MoeBands() = default;
+  virtual int columns() const = 0;         // a multiple of kBandGranule, or all; the last band may have fewer
+  virtual Launch gemm_launch() const = 0;  // the layer's, or with fewer multiprocessors
+  virtual Place place(int band) const = 0;
+  // Called once the band's kernels are in the stream.
+  virtual void enqueued(int band) = 0;
+};
 
 struct MoeArgs {
   DType type = DType::bf16;
@@ -80,6 +104,7 @@ struct MoeArgs {
   // Optional: rows [tokens, hidden] that are added to y, such as a shared expert's, and a weight for each.
   const void* addend = nullptr;
   const float* addend_weights = nullptr;
+  MoeBands* bands = nullptr;  // optional, in place of `y`; not for dense_mlp or moe_listed_experts
 };
 
 // `router` has the tokens of `args.shape`, and with its shared experts also the experts and the top_k. So shared

@@ -12,7 +12,7 @@ from moebench import ops
 
 # The intermediate width ends inside a block of scales.
 EXPERTS, HIDDEN, INTERMEDIATE, TOP_K = 8, 384, 160, 2
-FEW, MANY = 3, 300  # tokens: for the streaming kernels, and for the tiled ones
+FEWEST, FEW, MANY = 2, 3, 300  # tokens: for the matrix-vector kernels, the streaming ones and the tiled ones
 
 Inputs = dict[str, Tensor]
 

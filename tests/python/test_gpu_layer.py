@@ -8,7 +8,7 @@ DEVICE = needs.gpu()
 
 import reference
 import torch
-from cases import EXPERTS, FEW, HIDDEN, MANY, TOP_K, draw_inputs, moved, small_layer
+from cases import EXPERTS, FEW, FEWEST, HIDDEN, MANY, TOP_K, draw_inputs, moved, small_layer
 from checkpoints import FORMATS_AND_LAYOUTS
 from reference import Layer, Noisy, assert_right, assert_within
 
@@ -23,7 +23,7 @@ class TheLayer(unittest.TestCase):
         first, second = experts.first._replace(tactic=tactics[0]), experts.second._replace(tactic=tactics[1])
         experts = experts._replace(first=first, second=second)
         workspace = ops.layer_workspace(experts, MANY, router.top_k + router.shared_experts)
-        for tokens in (MANY, FEW):
+        for tokens in (MANY, FEW, FEWEST):
             given = draw_inputs(tokens, dtype=layer.first.options["dtype"])
             x, logits = given["x"], given["logits"][:, : EXPERTS - router.shared_experts].contiguous()
             y = ops.moe_layer(x.to(DEVICE), logits.to(DEVICE), router, experts, workspace)
@@ -71,7 +71,7 @@ class TheLayer(unittest.TestCase):
         layer = small_layer()
         experts = layer.prepare(DEVICE)
         workspace = ops.layer_workspace(experts, MANY, TOP_K)
-        for tokens in (MANY, FEW):
+        for tokens in (MANY, FEW, FEWEST):
             given = draw_inputs(tokens)
             given["ids"][0], given["ids"][1, 0] = -1, EXPERTS
             given["addend"] = given["x"].flip(0)

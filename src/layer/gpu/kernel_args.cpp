@@ -78,7 +78,9 @@ kernels::MoeTactics tactics_for(Device& device, const LayerWorkload& workload, c
   const kernels::MoeTactics chosen =
       kernels::choose_moe_tactics(rank_shape(workload, rank), expected_pairs(workload, rank), Gpu::of(device).launch());
   return {find_tactic(names.gemm1, workload.layer.quant).value_or(chosen.first),
-          find_tactic(names.gemm2, workload.layer.quant).value_or(chosen.second)};
+          find_tactic(names.gemm2, workload.layer.quant).value_or(chosen.second),
+          names.gemm1.empty() && names.gemm2.empty() && workload.parallel != Parallel::ep &&
+              kernels::suits_gemv(rank_shape(workload, rank), expected_pairs(workload, rank))};
 }
 
 kernels::MoeArgs layer_args(Device& device, const LayerWorkload& workload) {
