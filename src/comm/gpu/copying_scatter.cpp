@@ -119,7 +119,8 @@ class CopyingScatter : public Interface {
   std::vector<Event> sent_;
 };
 
-// A rank starts with the next one, so that no two push to the same.
+// A rank starts with the next one, so that no two push to the same. A flag between two copies would leave the link
+// idle, and each owner is some rank's last anyway, so the flags follow all of the band's copies.
 class PushingScatter final : public CopyingScatter<BandScatter> {
  public:
   PushingScatter(Gpu& gpu, const BandedRows& rows) : CopyingScatter(gpu, rows) {}
@@ -129,7 +130,9 @@ class PushingScatter final : public CopyingScatter<BandScatter> {
     for (int distance = 1; distance < rows_.ranks; ++distance) {
       const int owner = (rank_ + distance) % rows_.ranks;
       copy(slice(owner, band, inbox(rank_)), slice(rank_, band, owner), band, owner, pushes_.get());
-      announce(owner, band, rank_, pushes_.get());
+    }
+    for (int distance = 1; distance < rows_.ranks; ++distance) {
+      announce((rank_ + distance) % rows_.ranks, band, rank_, pushes_.get());
     }
   }
 };
@@ -185,8 +188,8 @@ class ScatterOverHost final : public CopyingScatter<HostScatter> {
       const int source = rows_.ranks - distance;
       copy(on_host(outgoing_, band, distance), slice(0, band, distance), band, distance, pushes_.get());
       copy(slice(0, band, inbox(source)), on_host(incoming_, band, source), band, 0, arrivals_.get());
-      announce(0, band, source, arrivals_.get());
     }
+    for (int source = 1; source < rows_.ranks; ++source) announce(0, band, source, arrivals_.get());
     wait_for_stream(pushes_.get(), arrivals_.get(), event_);
   }
 
