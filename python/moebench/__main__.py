@@ -12,7 +12,7 @@ from moebench.plugin.loader import load
 FAILURE = 4
 
 
-def main() -> int:
+def run(arguments: list[str]) -> int:
     # A process has one libstdc++, and conda's PyTorch needs its own, which is newer than the system's.
     with contextlib.suppress(ImportError):
         importlib.import_module("torch")
@@ -21,8 +21,12 @@ def main() -> int:
     except OSError as error:
         print(f"moebench: {error}. It is built with the CMake option MOEBENCH_PYTHON=ON.", file=sys.stderr)
         return FAILURE
-    words = [os.fsencode(word) for word in sys.argv[1:]]
+    words = [os.fsencode(word) for word in arguments]
     return int(program.moebench_main(len(words), (ctypes.c_char_p * len(words))(*words), load))
+
+
+def main() -> int:
+    return run(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Draws when the kernels and the copies of one call ran."""
