@@ -9,6 +9,7 @@
 #include "layer/dense_stages.hpp"
 #include "layer/operand_cast.hpp"
 #include "layer/tactic_table.hpp"
+#include "layer/tensor_parallel.hpp"
 #include "runtime/tensor.hpp"
 
 namespace moebench {
@@ -38,6 +39,13 @@ class LayerBackend {
   virtual std::unique_ptr<DenseStages> dense_stages(Device& device, const LayerWorkload& workload,
                                                     const DenseWeights& weights) const = 0;
   virtual AllReduce all_reduce(Device& device, const LayerWorkload& workload, Role role) const = 0;
+  // Our own ways to end a layer without a latent projection. Where it gives null, the layer ends with all_reduce.
+  virtual std::unique_ptr<RankSum> rank_sum(Device& /*device*/, const LayerWorkload& /*workload*/,
+                                            SumMode /*mode*/) const {
+    return nullptr;
+  }
+  // Collective. No case is skipped for the sake of a trial, so this asks for the memory that is left.
+  virtual bool has_room_for_gemm_rs(Device& /*device*/, const LayerWorkload& /*workload*/) const { return false; }
 };
 
 const LayerBackend& cpu_layer_backend();

@@ -72,7 +72,8 @@ double communication_bytes(const LayerWorkload& workload, int peers) {
     }
     return bytes;
   }
-  return 6 * static_cast<double>(reduced_elements(workload));  // three copies of the output
+  const int copies = workload.forced_sum == SumMode::gemm_rs ? 5 : 3;  // of the output
+  return 2 * copies * static_cast<double>(reduced_elements(workload));
 }
 
 // Padded messages keep the counts off the host, so that the layer stays one graph across nodes too.

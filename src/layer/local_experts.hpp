@@ -10,6 +10,10 @@
 #include "layer/workload.hpp"
 #include "results/record.hpp"
 
+namespace moebench::kernels {
+class MoeBands;
+}
+
 namespace moebench {
 
 // All pointers here are into the device's memory.
@@ -22,6 +26,7 @@ struct ExpertOperands {
   // Optional: rows [rows, hidden] that are added to y, and a weight for each.
   const void* addend = nullptr;
   const float* addend_weights = nullptr;
+  kernels::MoeBands* bands = nullptr;  // in place of `y`; only our kernels take it
 };
 
 struct RouterOperands {
@@ -62,6 +67,8 @@ class LocalExperts {
   virtual void enqueue_listed(const kernels::RowLists& /*lists*/, const ExpertOperands& /*operands*/) {
     throw std::logic_error("these experts cannot read a dispatch's bins");
   }
+  // Promises that every later call has these bands, which need less workspace.
+  virtual void keep_to(const kernels::MoeBands& /*bands*/) {}
   // Poisons what passes between the stages, so that no call can live on an earlier one's results.
   virtual void poison() {}
   virtual Fields details() const = 0;

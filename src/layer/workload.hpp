@@ -36,6 +36,8 @@ inline std::string parallel_name(Parallel parallel) {
   return parallel == Parallel::tp ? "tp" : "ep";
 }
 
+enum class SumMode : std::uint8_t { allreduce, gemm_rs };
+
 struct LayerWorkload {
   Layer layer;
   DType dtype = DType::bf16;
@@ -49,6 +51,7 @@ struct LayerWorkload {
   int shard_part = 0;  // whose experts it has; it routes as many tokens as the first part
 
   std::optional<kernels::ExchangeMode> forced_mode = {};  // of expert parallelism
+  std::optional<SumMode> forced_sum = {};                 // of tensor parallelism
 
   bool communicates() const { return parallel != Parallel::none && !shard; }
   bool scales_input() const { return layer.router.kind == RouterKind::input_sigmoid; }

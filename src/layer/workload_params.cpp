@@ -3,6 +3,7 @@
 #include "harness/shape_flags.hpp"
 #include "layer/expert_parallel.hpp"
 #include "layer/formats.hpp"
+#include "layer/tensor_parallel.hpp"
 #include "support/text.hpp"
 
 namespace moebench {
@@ -20,6 +21,7 @@ Fields workload_params(const LayerWorkload& workload) {
   if (workload.routing.kind != Routing::Kind::uniform) params.emplace_back("routing", workload.routing.name);
   if (workload.parallel != Parallel::none) params.emplace_back("parallel", parallel_name(workload.parallel));
   if (workload.forced_mode) params.emplace_back("mode", mode_name(*workload.forced_mode));
+  if (workload.forced_sum) params.emplace_back("mode", mode_name(*workload.forced_sum));
   if (workload.shard) params.emplace_back("shard_of", std::int64_t{workload.parts});
   return params;
 }

@@ -38,11 +38,17 @@ std::vector<LayerWorkload> requested_splits(const Request& request) {
   }
   if (splits.empty()) splits.emplace_back();
   if (!request.arguments.has("--mode")) return splits;
-  const auto exchanging = std::ranges::find_if(
-      splits, [](const LayerWorkload& split) { return split.parallel == Parallel::ep && !split.shard; });
-  if (exchanging == splits.end()) throw InputError("--mode needs --parallel ep without --shard-of");
-  const bool low_latency = request.arguments.choice("--mode", {"low-latency", "throughput"}) == "low-latency";
-  exchanging->forced_mode = low_latency ? kernels::ExchangeMode::low_latency : kernels::ExchangeMode::throughput;
+  const std::string mode = request.arguments.choice("--mode", {"low-latency", "throughput", "allreduce", "gemm-rs"});
+  const Parallel parallel = mode == "allreduce" || mode == "gemm-rs" ? Parallel::tp : Parallel::ep;
+  const auto split = std::ranges::find(splits, parallel, &LayerWorkload::parallel);
+  if (split == splits.end() || split->shard) {
+    throw InputError("--mode {} needs --parallel {} without --shard-of", mode, parallel_name(parallel));
+  }
+  if (parallel == Parallel::tp) {
+    split->forced_sum = mode == "gemm-rs" ? SumMode::gemm_rs : SumMode::allreduce;
+  } else {
+    split->forced_mode = mode == "low-latency" ? kernels::ExchangeMode::low_latency : kernels::ExchangeMode::throughput;
+  }
   return splits;
 }
 
@@ -119,7 +125,8 @@ Benchmark benchmark() {
       as_shipped_flag(),
       quant_flag(quant_names()),
       {"--parallel", "LIST", "tp splits the intermediate width, ep the experts (default on several ranks: both)", true},
-      {"--mode", "NAME", "Force the exchange of ep: low-latency or throughput (default: the faster)"},
+      {"--mode", "NAME",
+       "Force low-latency or throughput for ep, or allreduce or gemm-rs for tp (default: the faster)"},
       shard_of_flag()};
   for (const Flag& flag : tuner_flags()) own.push_back(flag);
   std::vector<std::string> ops{kLayerOp};

@@ -158,6 +158,9 @@ Case WorkloadCases::layer() const {
                              .unsupported = fused.unsupported,
                              .memory_bytes = layer_workspace_bytes(workload_, *backend_)});
   }
+  if (workload_.forced_sum == SumMode::gemm_rs && !made.skip) {
+    made.skip = variants_ == &cpu_variants() ? "--mode gemm-rs needs a GPU" : gemm_rs_unfit(workload_, nodes_);
+  }
   add_baselines(made, variants_->layer_baselines(workload_));
   return made;
 }

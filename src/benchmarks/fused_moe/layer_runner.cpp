@@ -1,5 +1,7 @@
 #include "benchmarks/fused_moe/layer_runner.hpp"
 
+#include <utility>
+
 #include "layer/block.hpp"
 #include "layer/tuner.hpp"
 
@@ -15,8 +17,15 @@ LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std
   const LayerWorkload& workload = problem.workload;
   Device& device = *problem.device;
   if (workload.communicates() && workload.parallel == Parallel::tp) {
-    all_reduce_ = backend.all_reduce(device, workload, role);
-    reduced_ = Tensor(device, workload.dtype, 1, reduced_elements(workload));
+    if (role == Role::kernel && !has(Stage::up)) {
+      auto own = backend.rank_sum(device, workload, workload.forced_sum.value_or(SumMode::allreduce));
+      if (own) sums_.push_back(std::move(own));
+    }
+    if (sums_.empty()) {
+      all_reduce_ = backend.all_reduce(device, workload, role);
+      reduced_ = Tensor(device, workload.dtype, 1, reduced_elements(workload));
+    }
+    fit_experts_to_sum();
   } else if (workload.communicates() && role == Role::baseline) {
     modes_.emplace_back(device, workload, false);
   } else if (workload.communicates()) {
@@ -44,26 +53,46 @@ Fields LayerRunner::details() {
   if (problem_->workload.layer.shared.intermediate > 0) fields.emplace_back("shared_among_routed", !has(Stage::shared));
   for (auto& field : dense_ ? dense_->details() : Fields{}) fields.push_back(std::move(field));
   for (auto& field : modes_.empty() ? Fields{} : modes_.front().details()) fields.push_back(std::move(field));
+  if (!sums_.empty()) fields.emplace_back("mode", mode_name(sums_.front()->mode()));
   fields.insert(fields.end(), mode_times_.begin(), mode_times_.end());
   return fields;
 }
 
 // Which is faster depends on the links, so they are timed.
-void LayerRunner::keep_fastest_mode() {
+template <typename Mode, typename Name>
+void LayerRunner::keep_fastest(std::vector<Mode>& modes, Name name) {
   std::vector<TacticCandidate> candidates;
-  for (std::size_t i = 0; i < modes_.size(); ++i) {
-    candidates.push_back({mode_name(modes_[i].mode()), std::nullopt, [this, i](int set) {
+  for (std::size_t i = 0; i < modes.size(); ++i) {
+    candidates.push_back({name(modes[i]), std::nullopt, [this, i](int set) {
                             running_ = i;
                             enqueue(set);
                           }});
   }
   const Autotuned tuned = autotune(*problem_->device, candidates, problem_->y.sets());
   mode_times_ = {{"modes_timed", tuned.details.front().second}};
-  std::swap(modes_.front(), modes_[tuned.winner]);
-  modes_.erase(modes_.begin() + 1, modes_.end());
+  std::swap(modes.front(), modes[tuned.winner]);
+  modes.erase(modes.begin() + 1, modes.end());
   running_ = 0;
+  fit_experts_to_sum();
   problem_->device->world().all().barrier();
   problem_->reset();
+}
+
+// Only now have all variants taken their memory.
+void LayerRunner::try_gemm_rs() {
+  const LayerWorkload& workload = problem_->workload;
+  Device& device = *problem_->device;
+  if (workload.forced_sum || !tries_gemm_rs(workload, device.world().nodes())) return;
+  if (!backend_->has_room_for_gemm_rs(device, workload)) {
+    mode_times_ = {{"modes_left_out", std::string("gemm-rs: too little memory is left to time it")}};
+    return;
+  }
+  sums_.push_back(backend_->rank_sum(device, workload, SumMode::gemm_rs));
+  keep_fastest(sums_, [](const auto& own) { return mode_name(own->mode()); });
+}
+
+void LayerRunner::fit_experts_to_sum() {
+  if (sums_.size() == 1 && sums_.front()->bands() != nullptr) experts_->keep_to(*sums_.front()->bands());
 }
 
 void LayerRunner::enqueue(int set) {
@@ -81,6 +110,10 @@ void LayerRunner::enqueue_on_all_tokens(const void* x, int set) {
   void* own_y = all_reduce_ && !reduces_early ? reduced_.data() : y;
   const RouterOperands router = problem_->router.operands(set);
   ExpertOperands operands{x, first_weights_.at(set), second_weights_.at(set), block_rows_.data()};
+  if (!sums_.empty()) {
+    own_y = sums_[running_]->partial_sums();
+    operands.bands = sums_[running_]->bands();
+  }
   if (!has(Stage::up)) {
     operands.y = own_y;
     operands.addend = shared_rows(block_rows_);
@@ -91,6 +124,7 @@ void LayerRunner::enqueue_on_all_tokens(const void* x, int set) {
   } else {
     experts_->route_and_enqueue(router, operands);
   }
+  if (!sums_.empty()) return sums_[running_]->finish(y);
   if (reduces_early) all_reduce_(block_rows_.data(), reduced_.data());
   const Tensor& rows = reduces_early ? reduced_ : block_rows_;
   if (has(Stage::up)) finish(rows.data(), shared_rows(rows), own_y, set);
@@ -131,7 +165,9 @@ void* LayerRunner::shared_rows(const Tensor& rows) const {
 }
 
 void LayerRunner::stage() {
-  if (modes_.size() > 1) keep_fastest_mode();
+  if (modes_.size() > 1) keep_fastest(modes_, [](const ExpertParallel& own) { return mode_name(own.mode()); });
+  if (!std::exchange(staged_, true) && !sums_.empty()) try_gemm_rs();
+  for (const auto& sum : sums_) sum->poison();
   for (ExpertParallel& mode : modes_) mode.poison();
   experts_->poison();
   if (dense_) dense_->poison();

@@ -28,7 +28,10 @@ class LayerRunner final : public Runner {
   Fields details() override;
 
  private:
-  void keep_fastest_mode();
+  template <typename Mode, typename Name>
+  void keep_fastest(std::vector<Mode>& modes, Name name);
+  void try_gemm_rs();
+  void fit_experts_to_sum();
   // `x` is what the routed experts get.
   void enqueue_on_all_tokens(const void* x, int set);
   void enqueue_expert_parallel(const void* x, int set);
@@ -47,10 +50,13 @@ class LayerRunner final : public Runner {
   AllReduce all_reduce_;
   std::unique_ptr<DenseStages> dense_;
   Tensor latent_x_;
-  Tensor block_rows_;                  // the routed experts' sums if they are latent, and then the shared experts' rows
-  Tensor reduced_;                     // the allreduce's input, or if it sums block_rows_ its output
-  std::vector<ExpertParallel> modes_;  // of expert parallelism; the first `stage` leaves only the fastest
+  Tensor block_rows_;  // the routed experts' sums if they are latent, and then the shared experts' rows
+  Tensor reduced_;     // the allreduce's input, or if it sums block_rows_ its output
+  // The modes of expert or of tensor parallelism. The first `stage` leaves only the fastest.
+  std::vector<ExpertParallel> modes_;
+  std::vector<std::unique_ptr<RankSum>> sums_;
   std::size_t running_ = 0;
+  bool staged_ = false;
   Fields mode_times_;
 };
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "comm/banded_rows.hpp"
-#include "layer/workload.hpp"
+#include "layer/tensor_parallel.hpp"
 
 namespace moebench::gemm_rs {
 
@@ -19,9 +19,5 @@ struct GemmRsShape {
             workload.shard && !host_link ? 1 : workload.parts};
   }
 };
-
-// Narrow bands leave sooner, but each is a launch of its own whose tiles should fill a GPU twice. With few rows an
-// expert, the streaming kernel takes all columns at once.
-std::int64_t usual_band(const LayerWorkload& workload);
 
 }  // namespace moebench::gemm_rs

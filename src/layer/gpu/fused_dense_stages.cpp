@@ -16,7 +16,7 @@ FusedDenseStages::FusedDenseStages(Gpu& gpu, const LayerWorkload& workload, cons
     gemm_workspace_ = scratch(kernels::grouped_gemm_workspace_bytes());
   if (!weights.has(Stage::shared)) return;
   const LayerWorkload shared = shared_workload(workload, rank_);
-  shared_.emplace(gpu, shared, tactics_for(gpu, shared, {}));
+  shared_.emplace(gpu, shared, tactics_for(gpu, shared, {})).keep_to_gemms();
 }
 
 RouterOperands FusedDenseStages::with_gemm(RouterOperands router, int set) {
@@ -33,10 +33,11 @@ void FusedDenseStages::shared(const void* x, void* y, int set) {
 void FusedDenseStages::route_and_enqueue(LocalExperts& experts, const RouterOperands& router,
                                          const ExpertOperands& operands, void* shared_y, int set) {
   if (shared_y == nullptr) return experts.route_and_enqueue(with_gemm(router, set), operands);
-  check_cuda(
-      kernels::moe_layer(router_args(with_gemm(router, set)), dynamic_cast<FusedExperts&>(experts).with(operands),
-                         shared_args(router.x, shared_y, set), gpu_->launch()),
-      "launching the layer");
+  auto& routed = dynamic_cast<FusedExperts&>(experts);
+  routed.keep_to_gemms();
+  check_cuda(kernels::moe_layer(router_args(with_gemm(router, set)), routed.with(operands),
+                                shared_args(router.x, shared_y, set), gpu_->launch()),
+             "launching the layer");
 }
 
 void FusedDenseStages::poison() {

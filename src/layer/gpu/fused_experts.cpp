@@ -29,14 +29,24 @@ void FusedExperts::enqueue_listed(const kernels::RowLists& lists, const ExpertOp
   check_cuda(kernels::moe_listed_experts(lists, with(operands), gpu_->launch()), "launching the experts");
 }
 
+void FusedExperts::keep_to(const kernels::MoeBands& bands) {
+  args_.tactics.gemv = false;
+  workspace_ = {};
+  workspace_ = Tensor::scratch(
+      *gpu_, static_cast<std::int64_t>(kernels::banded_moe_workspace(args_.shape, bands.columns()).bytes));
+}
+
 void FusedExperts::poison() {
   const auto first = static_cast<std::int64_t>(kernels::moe_workspace(args_.shape).sort);
   gpu_->set_bytes(workspace_.data<std::byte>() + first, kPoisonByte, workspace_.bytes() - first);
 }
 
 Fields FusedExperts::details() const {
-  return {{"gemm1", kernels::tactic_name(args_.tactics.first)},
-          {"gemm2", kernels::tactic_name(args_.tactics.second)},
+  const auto name = [&](const kernels::ExpertTactic& tactic) {
+    return args_.tactics.gemv ? "gemv" : kernels::tactic_name(tactic);
+  };
+  return {{"gemm1", name(args_.tactics.first)},
+          {"gemm2", name(args_.tactics.second)},
           {"workspace_bytes", workspace_.bytes()}};
 }
 
@@ -53,6 +63,7 @@ kernels::MoeArgs FusedExperts::with(const ExpertOperands& operands) const {
   args.addend_weights = operands.addend_weights;
   args.fp8_x_pitch = operands.cast_pitch;
   args.y = operands.y;
+  args.bands = operands.bands;
   args.workspace = workspace_.data();
   return args;
 }

@@ -16,8 +16,11 @@ class FusedExperts final : public LocalExperts {
   void enqueue(const RoutedRows& routed, const ExpertOperands& operands) override;
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override;
   void enqueue_listed(const kernels::RowLists& lists, const ExpertOperands& operands) override;
+  void keep_to(const kernels::MoeBands& bands) override;
   void poison() override;
   Fields details() const override;
+  // For experts that run as a dense stage, or beside one, which only the GEMMs can.
+  void keep_to_gemms() { args_.tactics.gemv = false; }
   kernels::MoeArgs with(const ExpertOperands& operands) const;
 
  private:

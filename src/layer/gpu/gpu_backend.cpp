@@ -7,6 +7,7 @@
 #include "layer/gpu/fused_dense_stages.hpp"
 #include "layer/gpu/fused_experts.hpp"
 #include "layer/gpu/kernel_args.hpp"
+#include "layer/gpu/rank_sums.hpp"
 
 namespace moebench {
 namespace {
@@ -84,6 +85,13 @@ class GpuLayerBackend final : public LayerBackend {
     return [reducer, count, type = workload.dtype](const void* partial_sums, void* y) {
       reducer->enqueue({.type = type, .elements = count, .input = partial_sums, .output = y});
     };
+  }
+
+  std::unique_ptr<RankSum> rank_sum(Device& device, const LayerWorkload& workload, SumMode mode) const override {
+    return gpu_rank_sum(Gpu::of(device), workload, mode);
+  }
+  bool has_room_for_gemm_rs(Device& device, const LayerWorkload& workload) const override {
+    return moebench::has_room_for_gemm_rs(Gpu::of(device), workload);
   }
 };
 
