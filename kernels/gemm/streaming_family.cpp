@@ -109,10 +109,13 @@ std::optional<StreamingTactic> best_for(const GemmShape& shape, const Launch& la
   constexpr int kLongRow = 8192;
   const double mean_rows = mean_rows_of(shape);
   if (mean_rows <= 3 && shape.k >= kLongRow) return StreamingTactic{32, 8, 256, 5};
+  // A block's start costs as much as a short k does, so there a block takes more rows, or leaves room for more blocks.
+  const bool short_k = shape.k <= 1024;
+  if (mean_rows <= 3 && short_k && weight_rows_per_sm(shape, launch) >= 512) return StreamingTactic{128, 8, 128, 3};
   if (mean_rows <= 3 && shape.k >= 256) return StreamingTactic{32, 8, 256, 3};
   if (mean_rows <= 6) return StreamingTactic{64, 16, 128, 3};
   if (wgmma && mean_rows > 9) return std::nullopt;
-  if (mean_rows <= 20) return StreamingTactic{64, 32, 128, 4};
+  if (mean_rows <= 20) return StreamingTactic{64, 32, 128, short_k ? 3 : 4};
   if (mean_rows <= 48) return StreamingTactic{128, 64, 64, 4};
   return std::nullopt;
 }
