@@ -90,8 +90,8 @@ TEST(GemmRs, AThinShardOfManyTokensIsWithinItsTolerance) {
 
 TEST(GemmRs, CountsItsOwnFlopsAndTheRowsOfOtherRanks) {
   const int ranks = test::world().size();
-  const Record record = run_own("--tokens 24 --hidden 8 --intermediate 96 --experts 4 --top-k 2").front();
-  EXPECT_EQ(record.flops, 2 * 48 * 8 * 96 / ranks);
+  const Record record = run_own("--tokens 24 --hidden 8 --intermediate 192 --experts 4 --top-k 2").front();
+  EXPECT_EQ(record.flops, 2 * 48 * 8 * 192 / ranks);
   EXPECT_EQ(record.wire_bytes, 2 * 8 * (24 - 24 / ranks));
 }
 
