@@ -69,6 +69,17 @@ class Figures(Sandbox):
         self.assertEqual(self.figures(), 0)
         self.assertIn("| plain | 4.00 | 2000 GB/s | 75% |", self.read("README.md"))
 
+    def test_a_case_of_the_overlap_alone_shows_what_it_hid(self) -> None:
+        hid = {"all_gather_hidden_percent": 40, "all_gather_hideable_percent": 50.04}
+        link = record(1, "all-gather", 5, "baseline", ceiling=True)
+        beside_a_baseline = (record(2, "overlapped", 6), record(2, "persistent", 7), record(2, "lib", 9, "baseline"))
+        self.results("demo", record(1, "overlapped", 6, details=hid), record(1, "persistent", 8), link)
+        self.results("other", *beside_a_baseline)
+        self.write("README.md", "<!-- figures: demo -->\n<!-- figures: other -->\n")
+        self.assertEqual(self.figures(), 0)
+        self.assertIn("| 6.00 | 8.00 | 5.00 | 40.0% | 50.0% |", self.read("README.md"))
+        self.assertIn("| 9.00 (lib) | 1.50x |", self.read("README.md"))
+
     def test_check_fails_exactly_while_a_table_is_stale(self) -> None:
         self.write("docs/page.md", "<!-- figures: demo -->\n")
         self.assertEqual([self.figures("--check"), self.figures(), self.figures("--check")], [1, 0, 0])

@@ -12,7 +12,8 @@ Row = dict[str, str]
 _LAYER_SHAPE = ("hidden", "intermediate", "experts", "top_k", "columns")
 _PEER = "Strongest peer, us"
 _FIGURES = ("Variant", "us", "Rate", "Of limit", "Best baseline, us", _PEER, "Speed-up", "Ceiling, us", "PyTorch, us")
-_NUMBERS = ("us", "Rate", "Of limit", "Speed-up")
+_OVERLAP = ("Overlapped, us", "Sequential, us", "Link alone, us", "Hidden", "At most")
+_NUMBERS = ("us", "Rate", "Of limit", "Speed-up", *_OVERLAP)
 
 
 @dataclass
@@ -61,6 +62,22 @@ def is_plugin(record: Record) -> bool:
 def faults_of(records: Iterable[Record]) -> list[str]:
     """A wrong variant is shown even where another one is right."""
     return [f"{record['variant']}: {record['status']}" for record in records if record["status"] in ("wrong", "failed")]
+
+
+def overlap_of(case: Case) -> Row | None:
+    """Of a case that ran only to compare the overlapped variant with the sequential one."""
+    timed = {record["variant"]: record for record in case.records if record["status"] == "ok"}
+    sequential = timed.pop("persistent", None) or timed.pop("sequential", None)
+    overlapped = timed.pop("overlapped", None)
+    link = timed.pop("all-gather", None) or timed.pop("reduce-scatter", None)
+    if not overlapped or not sequential or timed or faults_of(case.records):
+        return None
+    times = [three_digits(median(record)) if record else "" for record in (overlapped, sequential, link)]
+    shares = [
+        next((f"{value:.1f}%" for key, value in overlapped.get("details", {}).items() if key.endswith(ending)), "")
+        for ending in ("_hidden_percent", "_hideable_percent")
+    ]
+    return dict(zip(_OVERLAP, times + shares, strict=True))
 
 
 def figures_of(case: Case, peers: list[Record]) -> Row:
@@ -195,8 +212,8 @@ def render(files: list[ResultFile], peer_files: list[ResultFile], wanted: Filter
         for row, case in zip(rows, own, strict=True):
             beside = peers.get((case_id(case.records[0]), case.records[0]["cache"]), [])
             shown_peers.update(map(id, beside))
-            row.update(figures_of(case, beside))
-        columns += [column for column in _FIGURES if any(row.get(column) for row in rows)]
+            row.update(overlap_of(case) or figures_of(case, beside))
+        columns += [column for column in _FIGURES + _OVERLAP if any(row.get(column) for row in rows)]
         facts = ", ".join(code(f"{key}={value}") for key, value in shared.items() if (key, value) != ("nodes", "1"))
         lines += [f"{code(benchmark)}{' with ' if facts else ''}{facts}:", "", *markdown_table(columns, rows), ""]
     used = [file for file in peer_files if shown_peers.intersection(map(id, file.records))]
