@@ -14,7 +14,8 @@ constexpr std::array kShortRowTactics{streaming::short_row_tactic(256), streamin
 
 bool is_for_short_rows(const StreamingTactic& tactic) {
   return std::any_of(kShortRowTactics.begin(), kShortRowTactics.end(), [&](const StreamingTactic& own) {
-    return own.stages == tactic.stages && own.name() == tactic.name();
+    return own.rows == tactic.rows && own.tokens == tactic.tokens && own.depth == tactic.depth &&
+           own.stages == tactic.stages;
   });
 }
 
