@@ -70,10 +70,6 @@ __device__ float2 bias_of(const GroupedGemmArgs& gemm, int expert, int first_col
   return {bias.at(0, column), gemm.shape.gated() ? bias.at(1, column) : bias.at(0, column + 8)};
 }
 
-__device__ float2 unpack_as(DType type, unsigned word) {
-  return type == DType::bf16 ? unpack_pair<bf16>(word) : unpack_pair<fp16>(word);
-}
-
 // By the first warp. `row` is where the block's columns begin.
 __device__ void store_columns(const GroupedGemmArgs& gemm, std::uint16_t* row, float upper, float lower) {
   if (threadIdx.x >= kWarpSize || lane_index() % 4 != 0) return;

@@ -1,7 +1,7 @@
 // Kernel launches, with programmatic dependent launch where the GPU has it.
 //
-// A kernel started by `launch_kernel` may begin before the previous kernel of its stream has ended. Every thread must
-// therefore call `wait_for_previous_kernel()` before it reads or writes global memory; only set-up may overlap.
+// A kernel started by `launch_kernel` may begin before the previous kernel of its stream has ended. So a thread calls
+// `wait_for_previous_kernel()` before it touches global memory, unless its caller's promise makes that access safe.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -65,6 +65,10 @@ __device__ __forceinline__ void activate(const GemmShape& shape, float (&sums)[k
   }
 }
 
+__device__ __forceinline__ float2 unpack_as(DType type, unsigned word) {
+  return type == DType::bf16 ? unpack_pair<bf16>(word) : unpack_pair<fp16>(word);
+}
+
 // An expert's bias, which must exist. Columns outside C get that of the nearest.
 class BiasRow {
  public:
@@ -76,16 +80,15 @@ class BiasRow {
   __device__ __forceinline__ const std::uint16_t* address(int matrix, int column, int run = 1) const {
     return row_ + matrix * args_.shape.n + min(max(column, 0), args_.shape.n - run);
   }
-  __device__ __forceinline__ float2 unpack(unsigned word) const {
-    return args_.type == DType::bf16 ? unpack_pair<bf16>(word) : unpack_pair<fp16>(word);
+  __device__ __forceinline__ float at(int matrix, int column) const {
+    return unpack_as(args_.type, __ldg(address(matrix, column))).x;
   }
-  __device__ __forceinline__ float at(int matrix, int column) const { return unpack(__ldg(address(matrix, column))).x; }
 
   // Of two neighbouring columns. kEven says that n and the column are even, and the bias aligned.
   template <bool kEven>
   __device__ __forceinline__ float2 pair_at(int matrix, int column) const {
     if constexpr (kEven) {
-      return unpack(__ldg(reinterpret_cast<const unsigned*>(address(matrix, column, 2))));
+      return unpack_as(args_.type, __ldg(reinterpret_cast<const unsigned*>(address(matrix, column, 2))));
     } else {
       return {at(matrix, column), at(matrix, column + 1)};
     }

@@ -96,7 +96,7 @@ class Epilogue {
       values[0] += partial[0];
       if (args_.shape.gated()) values[1] += partial[S::kRows / 2];
     }
-    const float2 bias = BiasRow(args_, 0).unpack(bias_bits_.x | static_cast<unsigned>(bias_bits_.y) << 16);
+    const float2 bias = unpack_as(args_.type, bias_bits_.x | static_cast<unsigned>(bias_bits_.y) << 16);
     values[0] = fmaf(values[0], destinations()[token].scale * column_scales_.x, bias.x);
     values[1] = fmaf(values[1], destinations()[token].scale * column_scales_.y, bias.y);
     activate(args_.shape, values);

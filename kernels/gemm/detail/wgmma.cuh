@@ -124,9 +124,8 @@ __device__ __forceinline__ void load_box(unsigned shared, const CUtensorMap& map
 
 // For a load: whether its lines are the first to leave the L2.
 __device__ __forceinline__ std::uint64_t l2_policy(bool evict_first) {
-  std::uint64_t first;
+  const std::uint64_t first = read_once_policy();
   std::uint64_t normal;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
   asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
   return evict_first ? first : normal;
 }
