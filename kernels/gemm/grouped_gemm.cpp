@@ -103,7 +103,8 @@ ExpertTactic expert_tactic_as_run(const ExpertTactic& tactic, const GroupedGemmA
     return gemm_tactic_as_run(tactic_for_bands(args.shape, launch), args);
   }
   if (tiled != nullptr) return gemm_tactic_as_run(*tiled, args);
-  return family_of(tactic).accepts(args) ? tactic : gemm_tactic_as_run(choose_gemm_tactic(args.shape, launch), args);
+  if (!family_of(tactic).accepts(args)) return gemm_tactic_as_run(choose_gemm_tactic(args.shape, launch), args);
+  return family_of(tactic).as_run(tactic, with_pitches(args));
 }
 
 bool streams(const GroupedGemmArgs& args, const ExpertTactic& tactic) {

@@ -1,6 +1,5 @@
 // The tactics of the streaming kernel (detail/streaming_kernel.cuh), and its heuristic.
 #include <algorithm>
-#include <array>
 #include <cstdio>
 
 #include "kernels/gemm/detail/family.hpp"
@@ -9,15 +8,8 @@
 namespace moebench::kernels {
 namespace {
 
-constexpr std::array kShortRowTactics{streaming::short_row_tactic(256), streaming::short_row_tactic(512),
-                                      streaming::short_row_tactic(1024)};
-
-bool is_for_short_rows(const StreamingTactic& tactic) {
-  return std::any_of(kShortRowTactics.begin(), kShortRowTactics.end(), [&](const StreamingTactic& own) {
-    return own.rows == tactic.rows && own.tokens == tactic.tokens && own.depth == tactic.depth &&
-           own.stages == tactic.stages;
-  });
-}
+using streaming::is_for_short_rows;
+using streaming::kShortRowTactics;
 
 bool has_short_rows(const GemmShape& shape) {
   return !shape.format.four_bit() && shape.activation == GemmActivation::none && shape.n % 4 == 0 &&
@@ -165,6 +157,12 @@ class StreamingFamily final : public GemmFamily {
            !args.arriving.resume && args.columns == 0;
   }
 
+  // The kernel for short rows stores whole vectors.
+  ExpertTactic as_run(const ExpertTactic& tactic, const GroupedGemmArgs& args) const override {
+    const bool aligned = aligned_16(args.c) && args.c_pitch % 8 == 0;
+    return is_for_short_rows(std::get<StreamingTactic>(tactic)) && !aligned ? StreamingTactic{64, 16, 128, 2} : tactic;
+  }
+
   std::optional<std::string> unfit(const ExpertTactic& any, const GemmShape& shape,
                                    const Launch& launch) const override {
     const auto& tactic = std::get<StreamingTactic>(any);
@@ -183,12 +181,8 @@ class StreamingFamily final : public GemmFamily {
 
   cudaError_t run(const GroupedGemmArgs& args, const ExpertTactic& tactic, bool chained,
                   const Launch& launch) const override {
-    StreamingTactic own = std::get<StreamingTactic>(tactic);
-    if (is_for_short_rows(own)) {
-      const bool aligned = aligned_16(args.c) && args.c_pitch % 8 == 0;
-      if (aligned) return streaming::launch_short_rows(args, own, chained, launch);
-      own = {64, 16, 128, 2};
-    }
+    const auto& own = std::get<StreamingTactic>(tactic);
+    if (is_for_short_rows(own)) return streaming::launch_short_rows(args, own, chained, launch);
     const auto launch_kernel = args.shape.format.fp8()        ? streaming::launch_fp8
                                : args.shape.format.four_bit() ? streaming::launch_4_bit
                                                               : streaming::launch_16_bit;

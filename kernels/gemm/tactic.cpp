@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/gemm/detail/family.hpp"
+#include "kernels/gemm/detail/streaming_shapes.hpp"
 #include "kernels/quantize/packed_weights.hpp"
 
 namespace moebench::kernels {
@@ -101,7 +102,11 @@ GemmTactic choose_gemm_tactic(const GemmShape& shape, const Launch& launch) {
 }
 
 const std::vector<StreamingTactic>& streaming_tactics() {
-  static const std::vector<StreamingTactic> tactics = listed<StreamingTactic>();
+  static const std::vector<StreamingTactic> tactics = [] {
+    std::vector<StreamingTactic> all = listed<StreamingTactic>();
+    std::erase_if(all, streaming::is_for_short_rows);
+    return all;
+  }();
   return tactics;
 }
 

@@ -55,7 +55,7 @@ std::optional<GemmTactic> parse_gemm_tactic(const std::string& name);
 std::optional<std::string> gemm_tactic_unfit(const GemmTactic& tactic, const GemmShape& shape, const Launch& launch);
 GemmTactic choose_gemm_tactic(const GemmShape& shape, const Launch& launch);
 
-// The same for the streaming kernel alone.
+// The same for the streaming kernel alone. The list holds those that take rows of any length.
 const std::vector<StreamingTactic>& streaming_tactics();
 std::optional<std::string> streaming_tactic_unfit(const StreamingTactic& tactic, const GemmShape& shape,
                                                   const Launch& launch);

@@ -25,6 +25,8 @@ class GemmFamily {
   virtual bool accepts(const GroupedGemmArgs& args) const = 0;
 
   // These take only tactics that the family owns.
+  // The one that runs in its place, on operands that the family accepts and whose pitches are not 0.
+  virtual ExpertTactic as_run(const ExpertTactic& tactic, const GroupedGemmArgs& /*args*/) const { return tactic; }
   virtual std::optional<std::string> unfit(const ExpertTactic& tactic, const GemmShape& shape,
                                            const Launch& launch) const = 0;
   // Whether it can cast C to fp8. A row's scale that depends on all its columns is beyond any epilogue.

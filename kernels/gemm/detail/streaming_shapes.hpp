@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "kernels/gemm/grouped_gemm.hpp"
@@ -78,6 +79,15 @@ constexpr int kShortRowSteps = 4;  // at most
 constexpr StreamingTactic short_row_tactic(int rows) {
   return {rows, kShortRowTokens, kShortRowSteps * kShortRowStepBytes / 2, 1};
 }
+constexpr std::array kShortRowTactics{short_row_tactic(256), short_row_tactic(512), short_row_tactic(1024)};
+
+inline bool is_for_short_rows(const StreamingTactic& tactic) {
+  return std::any_of(kShortRowTactics.begin(), kShortRowTactics.end(), [&](const StreamingTactic& own) {
+    return own.rows == tactic.rows && own.tokens == tactic.tokens && own.depth == tactic.depth &&
+           own.stages == tactic.stages;
+  });
+}
+
 MOEBENCH_HOST_DEVICE constexpr int short_row_lead(const GemmShape& shape) {
   return shape.k_offset & (kShortRowStepBytes - 1);
 }

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+
 #include "kernels/gemm/grouped_gemm.hpp"
 
 namespace moebench::kernels {
@@ -17,6 +19,24 @@ TEST(GemmTactic, NamesRoundTripAndAllListedOnesFitAnH100) {
     EXPECT_EQ(parse_gemm_tactic(tactic.name()).value_or(GemmTactic{true, 0}).name(), tactic.name());
     EXPECT_EQ(gemm_tactic_unfit(tactic, {1024, 256, 512, 4}, kH100), std::nullopt) << tactic.name();
   }
+}
+
+TEST(StreamingTactic, AllListedOnesTakeLongRowsAndAnActivation) {
+  ASSERT_FALSE(streaming_tactics().empty());
+  for (const StreamingTactic& tactic : streaming_tactics()) {
+    EXPECT_EQ(streaming_tactic_unfit(tactic, {1024, 256, 512, 4, WeightOrder::nk, GemmActivation::swiglu}, kH100),
+              std::nullopt)
+        << tactic.name();
+  }
+}
+
+TEST(StreamingTactic, ShortRowsGiveWayWhereCIsNotAligned) {
+  const ExpertTactic short_rows = StreamingTactic{256, 16, 128, 1};
+  GroupedGemmArgs args{.shape = {8, 256, 64, 4}};
+  EXPECT_EQ(tactic_name(expert_tactic_as_run(short_rows, args, kH100)), "stream-256x16x128-s1");
+  alignas(16) std::array<std::uint16_t, 2> c{};
+  args.c = &c[1];
+  EXPECT_EQ(tactic_name(expert_tactic_as_run(short_rows, args, kH100)), "stream-64x16x128-s2");
 }
 
 TEST(ExpertTactic, AllThatAreListedForAFormatFitAnH100) {
