@@ -69,6 +69,8 @@ class LocalExperts {
   }
   // Promises that every later call has these bands, which need less workspace.
   virtual void keep_to(const kernels::MoeBands& /*bands*/) {}
+  // Promises that every later call runs as a dense stage, or beside one, which only the GEMMs can.
+  virtual void keep_to_gemms() {}
   // Poisons what passes between the stages, so that no call can live on an earlier one's results.
   virtual void poison() {}
   virtual Fields details() const = 0;

@@ -16,6 +16,7 @@ LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std
       second_weights_(problem.second_weights) {
   const LayerWorkload& workload = problem.workload;
   Device& device = *problem.device;
+  if (has(Stage::shared)) experts_->keep_to_gemms();
   if (workload.communicates() && workload.parallel == Parallel::tp) {
     if (role == Role::kernel && !has(Stage::up)) {
       auto own = backend.rank_sum(device, workload, workload.forced_sum.value_or(SumMode::allreduce));

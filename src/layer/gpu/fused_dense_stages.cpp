@@ -33,8 +33,7 @@ void FusedDenseStages::shared(const void* x, void* y, int set) {
 void FusedDenseStages::route_and_enqueue(LocalExperts& experts, const RouterOperands& router,
                                          const ExpertOperands& operands, void* shared_y, int set) {
   if (shared_y == nullptr) return experts.route_and_enqueue(with_gemm(router, set), operands);
-  auto& routed = dynamic_cast<FusedExperts&>(experts);
-  routed.keep_to_gemms();
+  const auto& routed = dynamic_cast<FusedExperts&>(experts);
   check_cuda(kernels::moe_layer(router_args(with_gemm(router, set)), routed.with(operands),
                                 shared_args(router.x, shared_y, set), gpu_->launch()),
              "launching the layer");

@@ -30,7 +30,7 @@ void FusedExperts::enqueue_listed(const kernels::RowLists& lists, const ExpertOp
 }
 
 void FusedExperts::keep_to(const kernels::MoeBands& bands) {
-  args_.tactics.gemv = false;
+  keep_to_gemms();
   workspace_ = {};
   workspace_ = Tensor::scratch(
       *gpu_, static_cast<std::int64_t>(kernels::banded_moe_workspace(args_.shape, bands.columns()).bytes));

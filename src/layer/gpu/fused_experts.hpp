@@ -17,10 +17,9 @@ class FusedExperts final : public LocalExperts {
   void route_and_enqueue(const RouterOperands& router, const ExpertOperands& operands) override;
   void enqueue_listed(const kernels::RowLists& lists, const ExpertOperands& operands) override;
   void keep_to(const kernels::MoeBands& bands) override;
+  void keep_to_gemms() override { args_.tactics.gemv = false; }
   void poison() override;
   Fields details() const override;
-  // For experts that run as a dense stage, or beside one, which only the GEMMs can.
-  void keep_to_gemms() { args_.tactics.gemv = false; }
   kernels::MoeArgs with(const ExpertOperands& operands) const;
 
  private:
