@@ -85,6 +85,18 @@ class Peers(Sandbox):
         self.assertEqual([each for each in theirs if each["status"] != "ok" and each.get("time_us")], [])
         self.assertEqual(json.loads(self.read("peers.json"))["incomplete_reason"], "a case failed")
 
+    def test_a_run_that_skips_every_case_keeps_earlier_times(self) -> None:
+        gather = "gather-scatter --op gather --hidden 8 --tokens"
+        self.ours("ours.json", [f"{gather} 3"])
+        self.ours("no-tokens.json", [f"{gather} 0"], "--dry-run")
+        self.ours("misaligned.json", [f"{gather} 3 --misalign 2"])
+        for skipped in ("no-tokens.json", "misaligned.json"):
+            (self.folder / "peers.json").unlink(missing_ok=True)
+            listed = self.peers(f"{skipped} --variant torch-eager", code=4)
+            self.assertEqual([record["status"] for record in listed], ["skipped"])
+            measured = self.peers("ours.json --variant torch-eager")
+            self.assertEqual(self.peers(f"{skipped} --variant torch-eager", code=4), measured)
+
     def test_refuses_bad_input(self) -> None:
         self.write("empty.json", json.dumps({"schema_version": 1, "context": {}, "results": []}))
         self.write("other.json", "[1]")

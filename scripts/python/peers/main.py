@@ -118,13 +118,15 @@ def run(options: argparse.Namespace) -> int:
             records += finished.records
             print_case(finished.case, finished.records, f"[{number}/{len(cases)}]", table)
             if output:
-                output.write(result_text(context, records, "the run did not end"))
+                output.write(context, records, "the run did not end")
     except KeyboardInterrupt:
         incomplete = "interrupted"
     if any(record["status"] == "failed" for record in records):
         incomplete = incomplete or "a case failed"
-    if output and records:
-        output.write(result_text(context, records, incomplete))
+    if output and output.keeps_its_times(records):
+        print(f"peers: nothing was written to {options.json}, which keeps the times of an earlier run", file=sys.stderr)
+    elif output:
+        output.write(context, records, incomplete)
     elif options.json == "-":
         print(result_text(context, records, incomplete), end="")
     return exit_code(records) or (FAILURE if incomplete else 0)

@@ -82,9 +82,15 @@ class Output:
         try:
             self.partial.touch()
             self.partial.unlink()
+            self.held_times = self.path.exists() and b'"time_us"' in self.path.read_bytes()
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
-    def write(self, text: str) -> None:
-        self.partial.write_text(text, encoding="utf-8")
+    def keeps_its_times(self, records: list[Record]) -> bool:
+        return self.held_times and all(record["status"] == "skipped" for record in records)
+
+    def write(self, context: dict[str, Any], records: list[Record], incomplete_reason: str | None) -> None:
+        if not records or self.keeps_its_times(records):
+            return
+        self.partial.write_text(result_text(context, records, incomplete_reason), encoding="utf-8")
         self.partial.replace(self.path)
