@@ -304,7 +304,9 @@ class Measurement {
     each([&](Candidate& candidate) {
       if (candidate.graph()) {
         candidate.record.launch_us = launch_us;
-        candidate.record.launches_per_call = static_cast<std::int64_t>(ranks_.max(candidate.one_call->launches()));
+        const Replay::Launches launches = candidate.one_call->launches();
+        candidate.record.launches_per_call = static_cast<std::int64_t>(ranks_.max(launches.all));
+        candidate.record.launches_in_series = static_cast<std::int64_t>(ranks_.max(launches.in_series));
       }
       Fields& details = candidate.record.details;
       attempt(candidate, [&] {

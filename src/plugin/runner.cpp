@@ -59,7 +59,7 @@ class WatchedReplay final : public Replay {
     started_();
     return replay_->run();
   }
-  int launches() const override { return replay_->launches(); }
+  Launches launches() const override { return replay_->launches(); }
 
  private:
   std::unique_ptr<Replay> replay_;

@@ -116,6 +116,7 @@ void read_times(const JsonFields& fields, Record& record) {
                                              : usual_rank_work(record.benchmark);
   record.calls_per_sample = fields.integer("calls_per_sample", 0, kMostCount).value_or(0);
   record.launches_per_call = fields.integer("launches_per_call", 0, kMostCount).value_or(0);
+  record.launches_in_series = fields.integer("launches_in_series", 0, kMostCount).value_or(0);
   record.launch_us = fields.number("launch_us", 0, kMostFigure).value_or(0);
 }
 

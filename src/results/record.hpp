@@ -66,8 +66,10 @@ struct Record {
   std::vector<double> rank_time_us;  // each rank's own median
   RankWork rank_work = RankWork::uneven;
   std::int64_t calls_per_sample = 0;
-  // Only for a graph: its nodes, and what a node that does next to nothing took right after the samples.
+  // Only for a graph: its nodes, those of its longest chain, and what a node that does next to nothing took right after
+  // the samples.
   std::int64_t launches_per_call = 0;
+  std::int64_t launches_in_series = 0;  // 0 in a file that does not say
   double launch_us = 0;
   bool speed_baseline = true;  // false for a baseline whose time says nothing, as NCCL over sockets on a shared GPU
 
@@ -83,6 +85,9 @@ struct Record {
   Fields details;  // facts that are no part of the id: tactic, active_experts, max_over_mean, throttling, ...
 
   std::string stored_id;  // of a record read from a file; id() returns it unchanged
+
+  // How many gaps between launches add to a call's time, at most.
+  std::int64_t launch_gaps() const { return launches_in_series > 0 ? launches_in_series : launches_per_call; }
 
   // "benchmark/op/key=value,.../ranks=W", with ",nodes=N" on several nodes. The variants of a case share it.
   std::string case_id() const;

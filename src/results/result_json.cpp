@@ -29,6 +29,7 @@ void add_times(OutputJson& object, const Record& record) {
   object["calls_per_sample"] = record.calls_per_sample;
   if (record.launch_us == 0) return;
   object["launches_per_call"] = record.launches_per_call;
+  if (record.launches_in_series > 0) object["launches_in_series"] = record.launches_in_series;
   object["launch_us"] = json_measured(record.launch_us);
 }
 

@@ -66,7 +66,7 @@ std::vector<RankPace> pace_of_ranks(const Record& record, const Context& context
   if (!tells_of_ranks(record, context)) return {};
   const double on_gpu = record.rank_work == RankWork::independent ? kSlowRatioAlone : kSlowRatioInCollective;
   const double slow_ratio = record.device == "cpu" ? kSlowRatioOnCpu : on_gpu;
-  const double least_excess = std::max(kLeastExcessUs, kDriverGapUs * static_cast<double>(record.launches_per_call));
+  const double least_excess = std::max(kLeastExcessUs, kDriverGapUs * static_cast<double>(record.launch_gaps()));
   const double others = time_of_the_others(record);
   std::vector<RankPace> paces;
   for (const double us : record.rank_time_us) {

@@ -38,11 +38,16 @@ class Replay {
     void* captured = nullptr;  // a cudaGraph_t that a graph holds in place of `timed`; it is copied
   };
 
+  // The kernels and copies in a graph; 0 without one.
+  struct Launches {
+    int all = 0;
+    int in_series = 0;  // on its longest chain; the others run beside those
+  };
+
   virtual ~Replay() = default;
   // Runs the work to its end, and returns this rank's microseconds for the timed part.
   virtual double run() = 0;
-  // The kernels and copies in its graph; 0 without one.
-  virtual int launches() const { return 0; }
+  virtual Launches launches() const { return {}; }
 };
 
 // All operations happen in the order of their calls. Host memory may be reused as soon as a call returns.

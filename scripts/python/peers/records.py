@@ -15,7 +15,8 @@ _OF_THE_CASE = ("benchmark", "op", "params", "ranks", "nodes", "device", "transp
 _COSTS = ("flops", "hbm_bytes", "wire_bytes", "logical_bytes", "bus_factor", "sol_us", "bound")
 _MEASURED = (
     *("launch", "cache", "status", "reason", "max_error", "details"),
-    *("time_us", "samples_us", "rank_time_us", "calls_per_sample", "launches_per_call", "launch_us"),
+    *("time_us", "samples_us", "rank_time_us", "calls_per_sample"),
+    *("launches_per_call", "launches_in_series", "launch_us"),
 )
 
 

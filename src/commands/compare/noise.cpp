@@ -84,7 +84,7 @@ Timing timing_of(const Repeats& timed) {
                 .within_run = median_of(errors),
                 .eager_on_gpu = timed.front()->device == "gpu" && timed.front()->launch == "eager",
                 .launch = median_of(launch_times),
-                .launches = static_cast<double>(timed.front()->launches_per_call)};
+                .launches = static_cast<double>(timed.front()->launch_gaps())};
   if (medians.size() >= kRunsToDropOne) {
     timing.without_trend = deviation_without_trend(medians);
     medians.erase(std::ranges::max_element(medians));  // one disturbed run among many says little about the build

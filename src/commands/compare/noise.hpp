@@ -23,7 +23,7 @@ struct Timing {
   double within_run = 0;     // standard error of one run's median, from its samples
   bool eager_on_gpu = false;
   double launch = 0;    // the median of the runs' launch_us; 0 if not known
-  double launches = 0;  // in a call
+  double launches = 0;  // of a call, that follow one another
 };
 
 // `timed` is not empty, the oldest first, and all of it is ok.

@@ -1,27 +1,23 @@
 #include "runtime/gpu/graph_splice.hpp"
 
 #include <set>
-#include <vector>
 
 #include "runtime/gpu/cuda.hpp"
+#include "runtime/gpu/graph_topology.hpp"
 
 namespace moebench {
 namespace {
 
 // The forms that know edges' data, which dependent launches have. CUDA 13 gave them the plain names.
 #if CUDART_VERSION >= 13000
-constexpr auto kGetEdges = cudaGraphGetEdges;
 constexpr auto kAddEdges = cudaGraphAddDependencies;
 constexpr auto kGetCapture = cudaStreamGetCaptureInfo;
 constexpr auto kUpdateCapture = cudaStreamUpdateCaptureDependencies;
 #else
-constexpr auto kGetEdges = cudaGraphGetEdges_v2;
 constexpr auto kAddEdges = cudaGraphAddDependencies_v2;
 constexpr auto kGetCapture = cudaStreamGetCaptureInfo_v3;
 constexpr auto kUpdateCapture = cudaStreamUpdateCaptureDependencies_v2;
 #endif
-
-using GraphNodes = std::vector<cudaGraphNode_t>;
 
 struct GraphEnds {
   GraphNodes first;  // that depend on no node
@@ -29,21 +25,17 @@ struct GraphEnds {
 };
 
 GraphEnds ends_of(cudaGraph_t graph) {
-  std::size_t count = 0;
-  check_cuda(cudaGraphGetNodes(graph, nullptr, &count), "cudaGraphGetNodes");
-  GraphNodes nodes(count);
-  if (count > 0) check_cuda(cudaGraphGetNodes(graph, nodes.data(), &count), "cudaGraphGetNodes");
-  check_cuda(kGetEdges(graph, nullptr, nullptr, nullptr, &count), "cudaGraphGetEdges");
-  GraphNodes from(count);
-  GraphNodes to(count);
-  std::vector<cudaGraphEdgeData> data(count);
-  if (count > 0) check_cuda(kGetEdges(graph, from.data(), to.data(), data.data(), &count), "cudaGraphGetEdges");
-  const std::set<cudaGraphNode_t> followed(from.begin(), from.end());
-  const std::set<cudaGraphNode_t> preceded(to.begin(), to.end());
+  const GraphTopology topology = topology_of(graph);
+  std::set<std::size_t> followed;
+  std::set<std::size_t> preceded;
+  for (const auto& [before, after] : topology.edges) {
+    followed.insert(before);
+    preceded.insert(after);
+  }
   GraphEnds ends;
-  for (cudaGraphNode_t node : nodes) {
-    if (!preceded.contains(node)) ends.first.push_back(node);
-    if (!followed.contains(node)) ends.last.push_back(node);
+  for (std::size_t i = 0; i < topology.nodes.size(); ++i) {
+    if (!preceded.contains(i)) ends.first.push_back(topology.nodes[i]);
+    if (!followed.contains(i)) ends.last.push_back(topology.nodes[i]);
   }
   return ends;
 }

@@ -1,6 +1,7 @@
 #include "runtime/gpu/replay.hpp"
 
 #include "runtime/gpu/graph_splice.hpp"
+#include "runtime/gpu/graph_topology.hpp"
 #include "runtime/gpu/harness_kernels.hpp"
 #include "runtime/watchdog.hpp"
 
@@ -34,7 +35,7 @@ class GpuReplay final : public Replay {
     return milliseconds * 1e3;
   }
 
-  int launches() const override { return launches_; }
+  Launches launches() const override { return launches_; }
 
  private:
   void enqueue(unsigned event_flags, const std::function<void()>& timed) const {
@@ -69,9 +70,9 @@ class GpuReplay final : public Replay {
     }
     check_cuda(cudaStreamEndCapture(gpu_->stream(), &captured), "cudaStreamEndCapture");
     const Graph graph(captured);
-    std::size_t nodes = 0;
-    check_cuda(cudaGraphGetNodes(captured, nullptr, &nodes), "cudaGraphGetNodes");
-    launches_ = static_cast<int>(nodes) - (barrier_ ? 3 : 2);  // without the events and the barrier
+    const auto [nodes, edges] = topology_of(captured);
+    const int ours = barrier_ ? 3 : 2;  // the events and the barrier, which lie on every chain
+    launches_ = {static_cast<int>(nodes.size()) - ours, longest_chain(nodes.size(), edges) - ours};
     cudaGraphExec_t made = nullptr;
     check_cuda(cudaGraphInstantiate(&made, graph.get(), 0), "cudaGraphInstantiate");
     GraphInstance instance(made);
@@ -86,7 +87,7 @@ class GpuReplay final : public Replay {
   Event start_ = make_event(true);
   Event stop_ = make_event(true);
   GraphInstance instance_;
-  int launches_ = 0;
+  Launches launches_;
 };
 
 }  // namespace

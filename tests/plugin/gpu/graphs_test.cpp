@@ -19,6 +19,7 @@ TEST(PluginGraphs, ACapturedGraphHasTheNodesOfEnqueuedCalls) {
     EXPECT_EQ(record.launch, "graph");
     EXPECT_EQ(record.cache, "cold");
     EXPECT_EQ(record.launches_per_call, record.variant == "forked" ? 2 : 1) << record.variant;
+    EXPECT_EQ(record.launches_in_series, 1) << record.variant;
     EXPECT_GT(record.time_us.min, record.sol_us / 2) << "the events must enclose the work of " << record.variant;
   }
 }
