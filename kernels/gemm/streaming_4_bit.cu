@@ -1,6 +1,6 @@
 // The streaming kernel's copies and products for packed 4-bit weights. A warp takes one panel, and a few consecutive
 // packs of each stage. It copies those itself, and expands them in registers as mma.sync's operand a.
-#include "kernels/gemm/detail/decoders.cuh"
+#include "kernels/gemm/detail/packed_mma.cuh"
 #include "kernels/gemm/detail/streaming_kernel.cuh"
 #include "kernels/gemm/detail/streaming_tokens.cuh"
 
@@ -64,11 +64,7 @@ class PackedAccumulator {
       for (int group = 0; group < kGroups; ++group) {
         if (group > 1 && group * 8 >= tokens) break;
         const uint4 inputs = load_tokens<S>(stage, group, (S::slice() * S::kPacks + i) * 4);
-#pragma unroll
-        for (int word = 0; word < 4; ++word) {
-          mma<typename S::Element>(sums_[group] + word % 2 * 4, weights[word], word < 2 ? inputs.x : inputs.z,
-                                   word < 2 ? inputs.y : inputs.w);
-        }
+        multiply_pack<typename S::Element>(sums_[group], weights, inputs);
       }
     }
   }

@@ -12,12 +12,14 @@ using streaming::is_for_short_rows;
 using streaming::kShortRowTactics;
 
 bool has_short_rows(const GemmShape& shape) {
-  return !shape.format.four_bit() && shape.activation == GemmActivation::none && shape.n % 4 == 0 &&
-         shape.n_offset == 0 && streaming::short_row_steps(shape) <= streaming::kShortRowSteps;
+  const bool is_short = shape.format.four_bit()
+                            ? PackedWeights{shape}.packs() <= streaming::ShortPackedBlock::kMostPacks
+                            : streaming::short_row_steps(shape) <= streaming::kShortRowSteps;
+  return is_short && shape.activation == GemmActivation::none && shape.n % 4 == 0 && shape.n_offset == 0;
 }
 
 bool is_implemented(const StreamingTactic& tactic, bool four_bit) {
-  if (is_for_short_rows(tactic)) return !four_bit;
+  if (is_for_short_rows(tactic)) return true;
   const auto nothing = [](auto /*shape*/) {};
   return (four_bit ? streaming::CompiledFor4Bits::visit(tactic, nothing)
                    : streaming::Compiled::visit(tactic, nothing)) &&
@@ -26,7 +28,9 @@ bool is_implemented(const StreamingTactic& tactic, bool four_bit) {
 
 bool fits_shared_memory(const StreamingTactic& tactic, const GemmShape& shape, const Launch& launch) {
   constexpr std::size_t kStaticSharedBytes = 5120;
-  return streaming::ring_bytes(shape, tactic) + kStaticSharedBytes <= launch.max_shared_bytes;
+  if (is_for_short_rows(tactic) && !shape.format.four_bit()) return true;
+  const auto bytes = is_for_short_rows(tactic) ? streaming::short_packed_bytes : streaming::ring_bytes;
+  return bytes(shape, tactic) + kStaticSharedBytes <= launch.max_shared_bytes;
 }
 
 double mean_rows_of(const GemmShape& shape) {
@@ -127,8 +131,8 @@ class StreamingFamily final : public GemmFamily {
         {32, 8, 512, 4},   {32, 8, 512, 6},   {32, 8, 1024, 2},  {32, 8, 1024, 3}, {32, 8, 1024, 5}, {64, 8, 256, 2},
         {64, 8, 256, 4},   {64, 8, 512, 2},   {64, 8, 512, 3},   {64, 8, 512, 4},  {128, 8, 256, 2}, {128, 8, 256, 3},
         {128, 16, 256, 2}, {128, 16, 256, 4}, {256, 16, 128, 3}, {128, 32, 128, 4}};
-    if (format.four_bit()) return {packed.begin(), packed.end()};
-    std::vector<ExpertTactic> all(plain.begin(), plain.end());
+    const std::vector<StreamingTactic>& own = format.four_bit() ? packed : plain;
+    std::vector<ExpertTactic> all(own.begin(), own.end());
     all.insert(all.end(), kShortRowTactics.begin(), kShortRowTactics.end());
     return all;
   }
@@ -157,10 +161,11 @@ class StreamingFamily final : public GemmFamily {
            !args.arriving.resume && args.columns == 0;
   }
 
-  // The kernel for short rows stores whole vectors.
+  // The kernels for short rows store whole vectors.
   ExpertTactic as_run(const ExpertTactic& tactic, const GroupedGemmArgs& args) const override {
     const bool aligned = aligned_16(args.c) && args.c_pitch % 8 == 0;
-    return is_for_short_rows(std::get<StreamingTactic>(tactic)) && !aligned ? StreamingTactic{64, 16, 128, 2} : tactic;
+    if (aligned || !is_for_short_rows(std::get<StreamingTactic>(tactic))) return tactic;
+    return StreamingTactic{args.shape.format.four_bit() ? 256 : 64, 16, 128, 2};
   }
 
   std::optional<std::string> unfit(const ExpertTactic& any, const GemmShape& shape,
@@ -171,8 +176,7 @@ class StreamingFamily final : public GemmFamily {
     const int per_vector = shape.format.fp8() ? 16 : 8;
     if (shape.k % per_vector != 0) return "it needs rows of a multiple of 16 bytes";
     if (shape.k_offset % per_vector != 0) return "it needs a shard that begins a multiple of 16 bytes into its block";
-    if (is_for_short_rows(tactic)) {
-      if (has_short_rows(shape)) return std::nullopt;
+    if (is_for_short_rows(tactic) && !has_short_rows(shape)) {
       return "it needs rows of at most 256 bytes, a multiple of 4 of them, and no activation";
     }
     if (!fits_shared_memory(tactic, shape, launch)) return "it needs more shared memory";
@@ -182,7 +186,10 @@ class StreamingFamily final : public GemmFamily {
   cudaError_t run(const GroupedGemmArgs& args, const ExpertTactic& tactic, bool chained,
                   const Launch& launch) const override {
     const auto& own = std::get<StreamingTactic>(tactic);
-    if (is_for_short_rows(own)) return streaming::launch_short_rows(args, own, chained, launch);
+    if (is_for_short_rows(own)) {
+      return (args.shape.format.four_bit() ? streaming::launch_short_4_bit : streaming::launch_short_rows)(
+          args, own, chained, launch);
+    }
     const auto launch_kernel = args.shape.format.fp8()        ? streaming::launch_fp8
                                : args.shape.format.four_bit() ? streaming::launch_4_bit
                                                               : streaming::launch_16_bit;

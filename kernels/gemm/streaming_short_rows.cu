@@ -4,11 +4,10 @@
 //
 // In a step, the four lanes of a weight row load 64 bytes of it. The tokens' values are laid out in the same order of
 // k, which a sum cannot tell from the usual one.
-#include "kernels/common/detail/launch.cuh"
 #include "kernels/gemm/detail/activation.cuh"
 #include "kernels/gemm/detail/fp8_scales.cuh"
 #include "kernels/gemm/detail/mma.cuh"
-#include "kernels/gemm/detail/streaming_tile.cuh"
+#include "kernels/gemm/detail/short_rows_kernel.cuh"
 
 namespace moebench::kernels::streaming {
 namespace {
@@ -23,6 +22,8 @@ class ShortRows {
   static constexpr int kProducts = kFp8 ? 4 : 2;                          // in a step
 
  public:
+  static constexpr int kBlocksPerSm = 2;
+
   struct Memory {
     uint4 tokens[kSteps][kProducts][kWarpSize];  // each lane's operand a
     float2 token_scales[kSteps][8];              // of token i, and of token i + 8
@@ -190,33 +191,13 @@ class ShortRows {
   float pair_scales_[2];
 };
 
-// The grid has blocks for the most tiles that there can be. Neighbouring blocks share a tile's columns.
-template <typename T, int kSteps>
-__global__ void __launch_bounds__(kThreads, 2)
-    short_rows_kernel(const __grid_constant__ GroupedGemmArgs args, int block_columns, bool chained) {
-  __shared__ Tile tile;
-  __shared__ typename ShortRows<T, kSteps>::Memory memory;
-  if (!chained && !args.beside) wait_for_previous_kernel();
-  allow_next_kernel();
-  const unsigned column_tiles = ceil_div(args.shape.n, block_columns);
-  const int index = blockIdx.x / column_tiles;
-  const int first_column = blockIdx.x % column_tiles * block_columns;
-  if (index < find_tile<kShortRowTokens>(args, index, &tile)) {
-    ShortRows<T, kSteps>(args, Tile{tile}, first_column, min(first_column + block_columns, args.shape.n), memory).run();
-  }
-  if (blockIdx.x == 0) wait_for_previous_kernel();  // this kernel must not end before that one
-}
-
 template <typename T>
 cudaError_t launch_for(const GroupedGemmArgs& args, int block_columns, bool chained, const Launch& launch) {
-  const GemmShape& shape = args.shape;
-  const int experts = std::min(shape.experts, shape.rows);
-  const std::int64_t blocks =
-      std::int64_t{experts + (shape.rows - experts) / kShortRowTokens} * ceil_div(shape.n, block_columns);
-  if (blocks > INT32_MAX) return cudaErrorInvalidValue;
-  const int steps = short_row_steps(shape);
-  auto* kernel = steps == 1 ? short_rows_kernel<T, 1> : steps == 2 ? short_rows_kernel<T, 2> : short_rows_kernel<T, 4>;
-  return launch_kernel(kernel, {static_cast<unsigned>(blocks), kThreads}, launch, args, block_columns, chained);
+  const int steps = short_row_steps(args.shape);
+  auto* launcher = steps == 1   ? launch_with_short_rows<ShortRows<T, 1>>
+                   : steps == 2 ? launch_with_short_rows<ShortRows<T, 2>>
+                                : launch_with_short_rows<ShortRows<T, 4>>;
+  return launcher(args, block_columns, 0, chained, launch);
 }
 
 }  // namespace

@@ -21,7 +21,11 @@ struct GemvExpertsArgs {
   const float* addend_weights = nullptr;
 };
 
-// Whether the kernels can run these shapes. They take 16-bit and fp8 weights whose rows are multiples of 64 bytes.
+// Whether the weights have 16 bits or fp8, in rows that begin and end at multiples of 64 bytes. Others need more
+// checks.
+bool gemv_has_whole_steps(const GemmShape& shape);
+// Whether the kernels can run these shapes. Both widths, and the place where a shard begins, must be multiples of 16.
+// With 4-bit weights 8 is enough, and so it is for the gated width of 16-bit ones.
 bool gemv_experts_fit(const GemmShape& first, const GemmShape& second, int top_k);
 // And these operands.
 bool gemv_experts_accept(const GemvExpertsArgs& args);

@@ -227,7 +227,7 @@ MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const L
 }
 
 // The matrix-vector kernels save some microseconds, but read long weights a little more slowly than the streaming GEMM,
-// and read an expert again for each of its tokens.
+// and read an expert again for each of its tokens. Those for 4 bits and for ragged rows have not been timed.
 bool suits_gemv(const MoeShape& shape, int expected_pairs) {
   constexpr int kMostPairs = 64;
   constexpr std::int64_t kMostBytes = std::int64_t{192} << 20;
@@ -235,7 +235,9 @@ bool suits_gemv(const MoeShape& shape, int expected_pairs) {
   const std::int64_t expert_bytes =
       shape.format.expert_bytes(shape.hidden, shape.intermediate, shape.first_gemm().gated());
   return pairs == expected_pairs && pairs <= kMostPairs && (shape.tokens == 1 || 2 * pairs <= shape.experts) &&
-         pairs * expert_bytes <= kMostBytes && gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k);
+         pairs * expert_bytes <= kMostBytes && gemv_has_whole_steps(shape.first_gemm()) &&
+         gemv_has_whole_steps(shape.second_gemm()) &&
+         gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k);
 }
 
 MoeWorkspace moe_workspace(const MoeShape& shape) {

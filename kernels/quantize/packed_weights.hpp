@@ -20,6 +20,7 @@ struct PackedWeights {
   static constexpr int kPanelRows = 32;
   static constexpr int kPackDepth = 32;
   static constexpr int kPackBytes = kPanelRows * kPackDepth / 2;
+  static constexpr int kPackInputBytes = 2 * kPackDepth;  // of a row of A
   static constexpr int kHeaderBytes = 32;
   static constexpr int kPlaneBytes = 32;  // a record has planes of one word for every four lanes
   static constexpr int kMostRecordBytes = 2 * kPlaneBytes + kPlaneBytes / 2;  // zero points take half a plane
@@ -52,6 +53,7 @@ struct PackedWeights {
   // Where a shard begins inside a group, so many places of the first pack lie before k = 0.
   MOEBENCH_HOST_DEVICE constexpr int lead() const { return shape.k_offset % kPackDepth; }
   MOEBENCH_HOST_DEVICE constexpr int packs() const { return ceil_div(lead() + shape.k, kPackDepth); }
+  MOEBENCH_HOST_DEVICE constexpr int input_bytes() const { return packs() * kPackInputBytes; }
   // Groups of 64 and 128 span 2 and 4 packs.
   MOEBENCH_HOST_DEVICE constexpr int record_of(int pack) const {
     return (pack + shape.k_offset / kPackDepth) >> (shape.format.block_columns >> 6);

@@ -14,6 +14,8 @@
 
 namespace moebench {
 
+constexpr const char* kGemvTactic = "gemv";
+
 // A tactic is given by its name; an empty one leaves the choice to the heuristic.
 class LayerBackend {
  public:
@@ -28,6 +30,10 @@ class LayerBackend {
   }
   virtual SkipReason layer_unsupported(Device& /*device*/, const LayerWorkload& /*workload*/) const {
     return std::nullopt;
+  }
+  // The same for the matrix-vector kernels, which `experts` runs if both tactics are kGemvTactic.
+  virtual SkipReason gemv_unsupported(Device& /*device*/, const LayerWorkload& /*experts*/) const {
+    return "--gemv needs a GPU";
   }
   virtual double workspace_bytes(const LayerWorkload& workload) const = 0;
 

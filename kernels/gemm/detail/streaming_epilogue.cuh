@@ -12,23 +12,13 @@
 
 namespace moebench::kernels::streaming {
 
-// Where a token's result goes, and the factor on its input.
-struct Destination {
-  int row;
-  float scale;
-};
-
 template <typename S>
 class Epilogue {
  public:
   // Before the main loop, whose barriers pass on what this loads.
   __device__ Epilogue(const GroupedGemmArgs& args, const Tile& tile) : args_(args), tokens_(tile.tokens) {
-    if (threadIdx.x < tile.tokens) {
-      const int position = tile.first_position + threadIdx.x;
-      const float scale =
-          args.pair_scales == nullptr ? 1 : __ldcg(args.pair_scales + row_of(args, RowOf::pair, position));
-      destinations()[threadIdx.x] = {row_of(args, args.c_rows, position), scale};
-    }
+    if (threadIdx.x < tile.tokens)
+      destinations()[threadIdx.x] = destination_of(args, tile.first_position + threadIdx.x);
     column_scales_ = S::column_scales(args, tile.expert, column());
     if (args.bias != nullptr) {
       const BiasRow bias(args, tile.expert);

@@ -95,6 +95,27 @@ constexpr int short_row_steps(const GemmShape& shape) {
   return static_cast<int>(ceil_div(short_row_lead(shape) + shape.format.row_bytes(shape.k), kShortRowStepBytes));
 }
 
+// With 4 bits a block keeps its panels in shared memory: their packs, their records, and then the tokens.
+struct ShortPackedBlock {
+  static constexpr int kMostPacks = kShortRowSteps * kShortRowStepBytes / (PackedWeights::kPackDepth / 2);
+
+  PackedWeights layout;
+  int panels;
+
+  MOEBENCH_HOST_DEVICE constexpr int records_at() const { return panels * layout.packs() * PackedWeights::kPackBytes; }
+  MOEBENCH_HOST_DEVICE constexpr int tokens_at() const {
+    return records_at() + panels * layout.records() * layout.record_bytes();
+  }
+  // An odd number of 16 bytes, so that ldmatrix meets no bank twice.
+  MOEBENCH_HOST_DEVICE constexpr int token_pitch() const { return layout.input_bytes() + 16; }
+};
+
+inline std::size_t short_packed_bytes(const GemmShape& shape, const StreamingTactic& tactic) {
+  const int panels = ceil_div(std::min(tactic.rows, shape.n), PackedWeights::kPanelRows);
+  const ShortPackedBlock block{{shape}, panels};
+  return block.tokens_at() + kShortRowTokens * block.token_pitch();
+}
+
 // For a tactic that fits.
 cudaError_t launch_16_bit(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained,
                           const Launch& launch);
@@ -102,6 +123,8 @@ cudaError_t launch_4_bit(const GroupedGemmArgs& args, const StreamingTactic& tac
                          const Launch& launch);
 cudaError_t launch_short_rows(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained,
                               const Launch& launch);
+cudaError_t launch_short_4_bit(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained,
+                               const Launch& launch);
 cudaError_t launch_fp8(const GroupedGemmArgs& args, const StreamingTactic& tactic, bool chained, const Launch& launch);
 
 }  // namespace moebench::kernels::streaming

@@ -80,4 +80,15 @@ __device__ __forceinline__ int row_of(const GroupedGemmArgs& args, RowOf kind, i
   return kind == RowOf::pair ? pair : pair / args.top_k;
 }
 
+// Where a token's result goes, and the factor on its input.
+struct Destination {
+  int row;
+  float scale;
+};
+
+__device__ __forceinline__ Destination destination_of(const GroupedGemmArgs& args, int position) {
+  const float scale = args.pair_scales == nullptr ? 1 : __ldcg(args.pair_scales + row_of(args, RowOf::pair, position));
+  return {row_of(args, args.c_rows, position), scale};
+}
+
 }  // namespace moebench::kernels::streaming

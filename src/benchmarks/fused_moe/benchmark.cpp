@@ -127,6 +127,7 @@ Benchmark benchmark() {
       {"--parallel", "LIST", "tp splits the intermediate width, ep the experts (default on several ranks: both)", true},
       {"--mode", "NAME",
        "Force low-latency or throughput for ep, or allreduce or gemm-rs for tp (default: the faster)"},
+      {"--gemv", "", "Add a variant that runs the matrix-vector kernels wherever they fit"},
       shard_of_flag()};
   for (const Flag& flag : tuner_flags()) own.push_back(flag);
   std::vector<std::string> ops{kLayerOp};
@@ -139,7 +140,7 @@ Benchmark benchmark() {
                "mpirun -n 8 moebench fused-moe --op layer --model mixtral-8x7b --parallel tp,ep"},
           .ops = ops,
           .flags = shape_flags("bf16 (default), fp16", own),
-          .ops_of_flag = {{"--mode", {kLayerOp}}},
+          .ops_of_flag = {{"--mode", {kLayerOp}}, {"--gemv", {kLayerOp}}},
           .cases = make_cases,
           .conclude = print_conclusion};
 }

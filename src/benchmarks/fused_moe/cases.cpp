@@ -12,6 +12,7 @@
 #include "benchmarks/fused_moe/plugin_port.hpp"
 #include "harness/shape_flags.hpp"
 #include "layer/baselines.hpp"
+#include "layer/block.hpp"
 #include "layer/router_rule.hpp"
 #include "layer/workload_params.hpp"
 #include "model/layer_file.hpp"
@@ -81,6 +82,17 @@ void add_baselines(Case& made, std::vector<Variant> baselines) {
   };
 }
 
+// What else in a layer needs the GEMMs.
+SkipReason rules_out_gemv(const LayerWorkload& workload, int nodes) {
+  if (workload.parallel == Parallel::ep) return "gemv does not run under expert parallelism";
+  if (has_stage(workload.layer, Stage::shared) && folded_experts(workload) == 0) {
+    return "gemv does not run beside a shared expert that has kernels of its own";
+  }
+  const bool banded = workload.forced_sum ? workload.forced_sum == SumMode::gemm_rs : tries_gemm_rs(workload, nodes);
+  if (workload.communicates() && banded) return "gemv has no bands for gemm-rs; give --mode allreduce";
+  return std::nullopt;
+}
+
 const Variants& variants_for([[maybe_unused]] bool gpu) {
 #if MOEBENCH_HAS_CUDA
   if (gpu) return gpu_variants();
@@ -100,6 +112,7 @@ WorkloadCases::WorkloadCases(const LayerWorkload& workload, const Request& reque
       backend_(&layer_backend(request.gpu)),
       variants_(&variants_for(request.gpu)),
       tuner_(&tuner),
+      with_gemv_(request.arguments.has("--gemv")),
       nodes_(count_nodes(request.node_of_rank)) {
   const std::vector<std::int32_t> choices = draw_choices(workload, workload.seed);
   summary_ = summarize_routing(choices, workload.layer.experts);
@@ -148,6 +161,7 @@ Case WorkloadCases::layer() const {
     made.variants.push_back(tuner_->tuned_variant(workload_, fused, prepare));
     made.variants.back().memory_bytes = layer_workspace_bytes(workload_, *backend_);
   }
+  if (with_gemv_) made.variants.push_back(gemv_variant(fused));
   if (workload_.communicates() && workload_.parallel == Parallel::ep &&
       exchange_modes(workload_, nodes_).back() == ExchangeMode::low_latency) {
     if (!made.skip) made.skip = low_latency_unfit(workload_, nodes_);
@@ -163,6 +177,20 @@ Case WorkloadCases::layer() const {
   }
   add_baselines(made, variants_->layer_baselines(workload_));
   return made;
+}
+
+Variant WorkloadCases::gemv_variant(const Variant& fused) const {
+  const auto unsupported = [backend = backend_, workload = workload_, nodes = nodes_](Device& device) {
+    SkipReason reason = rules_out_gemv(workload, nodes);
+    if (!reason) reason = backend->gemv_unsupported(device, expert_workload(workload));
+    return reason ? reason : backend->layer_unsupported(device, workload);
+  };
+  return {.name = fused.name + "-gemv",
+          .prepare = prepare_with<LayerProblem>([backend = backend_](LayerProblem& problem) {
+            return own_layer_runner(*backend, problem, {kGemvTactic, kGemvTactic});
+          }),
+          .unsupported = unsupported,
+          .memory_bytes = layer_workspace_bytes(workload_, *backend_)};
 }
 
 std::vector<Variant> WorkloadCases::gemm_variants(Stage gemm) const {

@@ -25,6 +25,7 @@ class WorkloadCases {
 
  private:
   Case without_variants(const std::string& op, std::optional<Stage> stage) const;
+  Variant gemv_variant(const Variant& fused) const;
   std::vector<Variant> gemm_variants(Stage gemm) const;
   void add_dense_variants(Case& made, Stage stage) const;
   Cost cost(std::optional<Stage> stage, const RankLoad& load) const;
@@ -33,6 +34,7 @@ class WorkloadCases {
   const LayerBackend* backend_;
   const Variants* variants_;
   const Tuner* tuner_;
+  bool with_gemv_;
   int nodes_;
   std::vector<RankLoad> loads_;  // one per process
   RoutingSummary summary_;

@@ -1,5 +1,6 @@
 #include "layer/gpu/fused_experts.hpp"
 
+#include "layer/backend.hpp"
 #include "layer/formats.hpp"
 #include "layer/gpu/kernel_args.hpp"
 
@@ -43,7 +44,7 @@ void FusedExperts::poison() {
 
 Fields FusedExperts::details() const {
   const auto name = [&](const kernels::ExpertTactic& tactic) {
-    return args_.tactics.gemv ? "gemv" : kernels::tactic_name(tactic);
+    return args_.tactics.gemv ? kGemvTactic : kernels::tactic_name(tactic);
   };
   return {{"gemm1", name(args_.tactics.first)},
           {"gemm2", name(args_.tactics.second)},

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "comm/gpu/reducer.hpp"
+#include "kernels/moe/gemv_experts.hpp"
 #include "layer/backend.hpp"
 #include "layer/block.hpp"
 #include "layer/expert_parallel.hpp"
@@ -46,6 +47,13 @@ class GpuLayerBackend final : public LayerBackend {
     if (!workload.communicates()) return std::nullopt;
     return workload.parallel == Parallel::ep ? exchange_peers_missing(device)
                                              : HierarchicalReducer::obstacle(Gpu::of(device));
+  }
+
+  SkipReason gemv_unsupported(Device& device, const LayerWorkload& experts) const override {
+    const kernels::MoeShape shape = rank_shape(experts, device.world().rank());
+    if (kernels::gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k)) return std::nullopt;
+    return "gemv takes up to 1024 pairs and 32 experts a token, whose inputs fit 40 KiB, and widths that are multiples "
+           "of 16 on each rank";
   }
 
   double workspace_bytes(const LayerWorkload& workload) const override {

@@ -1,5 +1,6 @@
 #include "layer/gpu/kernel_args.hpp"
 
+#include "layer/backend.hpp"
 #include "layer/formats.hpp"
 #include "layer/router_rule.hpp"
 #include "runtime/gpu/gpu.hpp"
@@ -77,10 +78,11 @@ kernels::MoeTactics tactics_for(Device& device, const LayerWorkload& workload, c
   const int rank = device.world().rank();
   const kernels::MoeTactics chosen =
       kernels::choose_moe_tactics(rank_shape(workload, rank), expected_pairs(workload, rank), Gpu::of(device).launch());
+  const bool suits_gemv = workload.parallel != Parallel::ep &&
+                          kernels::suits_gemv(rank_shape(workload, rank), expected_pairs(workload, rank));
   return {find_tactic(names.gemm1, workload.layer.quant).value_or(chosen.first),
           find_tactic(names.gemm2, workload.layer.quant).value_or(chosen.second),
-          names.gemm1.empty() && names.gemm2.empty() && workload.parallel != Parallel::ep &&
-              kernels::suits_gemv(rank_shape(workload, rank), expected_pairs(workload, rank))};
+          names == TacticPair{kGemvTactic, kGemvTactic} || (names == TacticPair{} && suits_gemv)};
 }
 
 kernels::MoeArgs layer_args(Device& device, const LayerWorkload& workload) {

@@ -7,15 +7,26 @@ namespace {
 
 const std::string kPlainFormats = " --quant none,fp8-block,fp8-channel,fp8-tensor ";
 
+const std::string k4BitFormats = " --quant mxfp4,nvfp4,int4-g32,int4z-g64,int4-g128 ";
+
 // Every rank gets `intermediate` columns.
-void expect_kernels(const std::string& name, int intermediate, const std::string& flags) {
+std::vector<Record> run_variant(const std::string& variant, int intermediate, const std::string& flags) {
+  return run_moe("--op layer --parallel tp --cache warm --variant " + variant + " --intermediate " +
+                 std::to_string(intermediate * test::world().size()) + " " + flags);
+}
+
+void expect_kernels(const std::string& name, int intermediate, const std::string& flags,
+                    const std::string& variant = "fused") {
   SCOPED_TRACE(flags);
-  const std::vector<Record> records = run_moe("--op layer --variant fused --parallel tp --cache warm --intermediate " +
-                                              std::to_string(intermediate * test::world().size()) + " " + flags);
-  test::expect_verified(records, {"fused"});
+  const std::vector<Record> records = run_variant(variant, intermediate, flags);
+  test::expect_verified(records, {variant});
   for (const Record& record : records) {
     EXPECT_THAT(field_text(record.details, "gemm1"), testing::StartsWith(name)) << record.id();
   }
+}
+
+void expect_gemv_on_request(int intermediate, const std::string& flags) {
+  expect_kernels("gemv", intermediate, "--gemv " + flags, "fused-gemv");
 }
 
 // With 192 columns, every second rank begins inside a block of scales.
@@ -34,6 +45,38 @@ TEST(Gemv, HasEveryFeatureOfABlock) {
     const SharedFile file("block.json", block_file(keys));
     expect_kernels("gemv", 128, "--as-shipped --quant none,fp8-block --tokens 1 --hidden 192 --model " + file.path());
   }
+}
+
+// With 360 columns, as an eighth of gpt-oss has, later ranks begin inside a pack and the last panel is half empty.
+TEST(Gemv, TakesFourBitsOnRequest) {
+  MOEBENCH_NEEDS_GPU();
+  expect_gemv_on_request(360, k4BitFormats + "--tokens 1,3 --hidden 328 --experts 8 --top-k 5 --dtype bf16,fp16");
+  expect_gemv_on_request(1344, k4BitFormats + "--tokens 1 --hidden 4160 --experts 3 --top-k 1");
+  expect_gemv_on_request(8, k4BitFormats + "--tokens 1 --hidden 64 --experts 33 --top-k 32 --path portable");
+}
+
+TEST(Gemv, TakesRowsThatEndInsideAStepOnRequest) {
+  MOEBENCH_NEEDS_GPU();
+  expect_gemv_on_request(96, kPlainFormats + "--tokens 1,3 --hidden 336 --experts 8 --top-k 5 --dtype bf16,fp16");
+  expect_gemv_on_request(16, kPlainFormats + "--tokens 1 --hidden 16 --experts 8 --top-k 2 --path portable");
+  expect_gemv_on_request(360, "--tokens 1 --hidden 2880 --experts 8 --top-k 4");
+}
+
+TEST(Gemv, HasEveryFeatureOfABlockOnRequest) {
+  MOEBENCH_NEEDS_GPU();
+  for (const std::string& keys :
+       {kLikeGptOss, kLikeLlama4, std::string(R"("activation": "relu2", "expert_biases": true)")}) {
+    const SharedFile file("block.json", block_file(keys));
+    expect_gemv_on_request(48,
+                           "--as-shipped --quant none,nvfp4,int4-g32 --tokens 2 --hidden 208 --model " + file.path());
+  }
+}
+
+TEST(Gemv, ARequestThatDoesNotFitIsSkipped) {
+  MOEBENCH_NEEDS_GPU();
+  const std::vector<Record> records =
+      run_variant("fused-gemv", 20, "--gemv --tokens 1 --hidden 64 --experts 8 --top-k 2");
+  EXPECT_THAT(records.at(0).reason, testing::HasSubstr("multiples of 16"));
 }
 
 TEST(Gemv, LeavesOtherShapesToTheGemms) {

@@ -56,6 +56,21 @@ TEST_F(FourBitGemmTest, AShardThatCutsAGroupKeepsItsScales) {
   }
 }
 
+TEST_F(FourBitGemmTest, ShortRowsOfEachLength) {
+  const std::vector<ExpertTactic> short_rows{StreamingTactic{256, 16, 128, 1}, StreamingTactic{512, 16, 128, 1},
+                                             StreamingTactic{1024, 16, 128, 1}};
+  for (const WeightFormat& format : k4BitFormats) {
+    for (const auto& [depth, first] : {std::pair{8, 0}, {64, 64}, {96, 96}, {360, 360}, {512, 0}}) {
+      SCOPED_TRACE(about(format) << ", from " << first);
+      make({17, 0, 8, 1, 9}, {.n = 1092, .k = depth, .format = format, .k_offset = first % format.block_columns},
+           depth == 96 ? DType::fp16 : DType::bf16);
+      scale_pairs();
+      EXPECT_EQ(expert_tactic_unfit(short_rows.front(), args.shape, launch), std::nullopt);
+      expect_right_with(short_rows);
+    }
+  }
+}
+
 TEST_F(FourBitGemmTest, SizesThatAreNoMultipleOfEight) {
   for (const WeightFormat& format : k4BitFormats) {
     for (const int size : {1, 7, 67}) {

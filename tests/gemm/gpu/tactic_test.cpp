@@ -37,6 +37,22 @@ TEST(StreamingTactic, ShortRowsGiveWayWhereCIsNotAligned) {
   alignas(16) std::array<std::uint16_t, 2> c{};
   args.c = &c[1];
   EXPECT_EQ(tactic_name(expert_tactic_as_run(short_rows, args, kH100)), "stream-64x16x128-s2");
+  args.shape.format = WeightFormat::mxfp4();
+  const ExpertTactic for_4_bits = expert_tactic_as_run(short_rows, args, kH100);
+  EXPECT_EQ(tactic_name(for_4_bits), "stream-256x16x128-s2");
+  EXPECT_EQ(expert_tactic_unfit(for_4_bits, args.shape, kH100), std::nullopt);
+}
+
+TEST(StreamingTactic, ShortRowsOf4BitsFitUpToSixteenPacksAndTheSharedMemory) {
+  const auto unfit = [](int rows, int depth, int k_offset) {
+    const GemmShape shape{
+        .rows = 8, .n = 2048, .k = depth, .experts = 4, .format = WeightFormat::mxfp4(), .k_offset = k_offset};
+    return expert_tactic_unfit(StreamingTactic{rows, 16, 128, 1}, shape, kH100).value_or("");
+  };
+  EXPECT_EQ(unfit(512, 512, 0), "");
+  EXPECT_EQ(unfit(1024, 360, 24), "");
+  EXPECT_THAT(unfit(256, 512, 8), testing::HasSubstr("at most 256 bytes"));
+  EXPECT_THAT(unfit(1024, 512, 0), testing::HasSubstr("shared memory"));
 }
 
 TEST(ExpertTactic, AllThatAreListedForAFormatFitAnH100) {
