@@ -50,8 +50,7 @@ class LayerBackend {
                                             SumMode /*mode*/) const {
     return nullptr;
   }
-  // Collective. No case is skipped for the sake of a trial, so this asks for the memory that is left.
-  virtual bool has_room_for_gemm_rs(Device& /*device*/, const LayerWorkload& /*workload*/) const { return false; }
+  virtual double gemm_rs_bytes(const LayerWorkload& /*workload*/) const { return 0; }
 };
 
 const LayerBackend& cpu_layer_backend();

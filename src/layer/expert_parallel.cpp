@@ -62,15 +62,15 @@ std::vector<ExchangeMode> exchange_modes(const LayerWorkload& workload, int node
   return {ExchangeMode::throughput, ExchangeMode::low_latency};
 }
 
+double mode_bytes(const LayerWorkload& workload, ExchangeMode mode, int peers) {
+  return exchange_memory_bytes(exchange_shape(workload, mode), peers) +
+         static_cast<double>(workload.own_tokens(0) * bytes_cast_ahead(workload));
+}
+
 double communication_bytes(const LayerWorkload& workload, int peers) {
   if (!workload.communicates()) return 0;
   if (workload.parallel == Parallel::ep) {
-    double bytes = 0;
-    for (const ExchangeMode mode : exchange_modes(workload, ceil_div(workload.parts, peers))) {
-      bytes += exchange_memory_bytes(exchange_shape(workload, mode), peers) +
-               static_cast<double>(workload.own_tokens(0) * bytes_cast_ahead(workload));
-    }
-    return bytes;
+    return mode_bytes(workload, workload.forced_mode.value_or(ExchangeMode::throughput), peers);
   }
   const int copies = workload.forced_sum == SumMode::gemm_rs ? 5 : 3;  // of the output
   return 2 * copies * static_cast<double>(reduced_elements(workload));

@@ -29,7 +29,9 @@ std::optional<std::string> low_latency_unfit(const LayerWorkload& workload, int 
 // Those worth timing: throughput mode, and low-latency mode if it fits and its bins are small. Or the forced one.
 std::vector<ExchangeMode> exchange_modes(const LayerWorkload& workload, int nodes);
 
-// The buffers of a workload's allreduce or exchange, when `peers` ranks reach each other's memory.
+// The buffers of one mode's exchange, when `peers` ranks reach each other's memory.
+double mode_bytes(const LayerWorkload& workload, ExchangeMode mode, int peers);
+// Those of the allreduce or exchange that a workload starts with. The trial of another mode gets what is left.
 double communication_bytes(const LayerWorkload& workload, int peers);
 
 class ExpertParallel {

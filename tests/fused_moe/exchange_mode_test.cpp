@@ -1,5 +1,7 @@
 // The two modes of the expert-parallel layer.
+#include "benchmarks/fused_moe/layer_runner.hpp"
 #include "layer/expert_parallel.hpp"
+#include "runtime/cpu.hpp"
 #include "tests/fused_moe/helpers.hpp"
 
 namespace moebench::fused_moe {
@@ -48,6 +50,34 @@ TEST_F(ExchangeModes, TheFasterIsKeptAndTheChainRunsBesideIt) {
   EXPECT_THAT(timed, testing::AllOf(HasSubstr("low-latency"), HasSubstr("throughput")));
   EXPECT_THAT(timed, testing::StartsWith(field_text(records.at(0).details, "mode")));
   EXPECT_EQ(field_text(records.at(1).details, "mode"), "throughput");
+}
+
+TEST_F(ExchangeModes, TheTrialIsLeftOutIfOneRankHasNoMemoryLeft) {
+  struct FullCpu final : Cpu {
+    using Cpu::Cpu;
+    double free_bytes() const override { return world().rank() == 1 ? 0 : Cpu::free_bytes(); }
+  } device(test::world());
+  const LayerWorkload workload{.layer = {.hidden = 64, .intermediate = 32, .experts = 3, .top_k = 2},
+                               .tokens = 8,
+                               .parallel = Parallel::ep,
+                               .parts = test::world().size()};
+  LayerProblem problem(device, workload, 1);
+  problem.load({});
+  problem.reset();
+  const auto runner = own_layer_runner(cpu_layer_backend(), problem);
+  runner->stage();
+  runner->enqueue(0);
+  EXPECT_EQ(runner->verify(problem, 0).flaw, "");
+  EXPECT_EQ(field_text(runner->details(), "mode"), "throughput");
+  EXPECT_EQ(field_text(runner->details(), "modes_left_out"), "low-latency: too little memory is left to time it");
+}
+
+TEST(ExchangeModeRules, OnlyTheModeThatALayerStartsWithCountsAsNeededMemory) {
+  LayerWorkload workload{.layer = load_layer("qwen3-30b-a3b"), .tokens = 128, .parallel = Parallel::ep, .parts = 8};
+  EXPECT_EQ(communication_bytes(workload, 8), exchange_memory_bytes(exchange_shape(workload), 8));
+  workload.forced_mode = ExchangeMode::low_latency;
+  EXPECT_EQ(communication_bytes(workload, 8),
+            exchange_memory_bytes(exchange_shape(workload, ExchangeMode::low_latency), 8));
 }
 
 TEST(ExchangeModeRules, LowLatencyIsTriedOnlyInOneNodeAndWithSmallBins) {

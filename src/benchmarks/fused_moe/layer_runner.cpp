@@ -27,12 +27,13 @@ LayerRunner::LayerRunner(const LayerBackend& backend, LayerProblem& problem, std
       reduced_ = Tensor(device, workload.dtype, 1, reduced_elements(workload));
     }
     fit_experts_to_sum();
+    has_trial_ = !sums_.empty() && !workload.forced_sum && tries_gemm_rs(workload, device.world().nodes());
   } else if (workload.communicates() && role == Role::baseline) {
     modes_.emplace_back(device, workload, false);
   } else if (workload.communicates()) {
-    for (const ExchangeMode each : mode ? std::vector{*mode} : exchange_modes(workload, device.world().nodes())) {
-      modes_.emplace_back(device, workload, true, each);
-    }
+    const auto modes = mode ? std::vector{*mode} : exchange_modes(workload, device.world().nodes());
+    modes_.emplace_back(device, workload, true, modes.front());
+    has_trial_ = modes.size() > 1;
   }
   if (has(Stage::down)) latent_x_ = Tensor(device, workload.dtype, problem.x.rows(), workload.layer.hidden);
   const std::int64_t elements = (has(Stage::up) ? first_shared_element(workload) : 0) +
@@ -79,17 +80,29 @@ void LayerRunner::keep_fastest(std::vector<Mode>& modes, Name name) {
   problem_->reset();
 }
 
-// Only now have all variants taken their memory.
+// Collective. No case is skipped for the sake of a trial, so it comes when all variants have taken their memory. The
+// checks of the results still need theirs.
+bool LayerRunner::has_room_to_try(const std::string& mode, double bytes) {
+  const Device& device = *problem_->device;
+  if (!device.world().all().any(device.free_bytes() < bytes + RowChecker::memory_bytes(problem_->workload)))
+    return true;
+  mode_times_ = {{"modes_left_out", mode + ": too little memory is left to time it"}};
+  return false;
+}
+
 void LayerRunner::try_gemm_rs() {
   const LayerWorkload& workload = problem_->workload;
-  Device& device = *problem_->device;
-  if (workload.forced_sum || !tries_gemm_rs(workload, device.world().nodes())) return;
-  if (!backend_->has_room_for_gemm_rs(device, workload)) {
-    mode_times_ = {{"modes_left_out", std::string("gemm-rs: too little memory is left to time it")}};
-    return;
-  }
-  sums_.push_back(backend_->rank_sum(device, workload, SumMode::gemm_rs));
+  if (!has_room_to_try(mode_name(SumMode::gemm_rs), backend_->gemm_rs_bytes(workload))) return;
+  sums_.push_back(backend_->rank_sum(*problem_->device, workload, SumMode::gemm_rs));
   keep_fastest(sums_, [](const auto& own) { return mode_name(own->mode()); });
+}
+
+void LayerRunner::try_low_latency() {
+  constexpr ExchangeMode kMode = ExchangeMode::low_latency;
+  const LayerWorkload& workload = problem_->workload;
+  if (!has_room_to_try(mode_name(kMode), mode_bytes(workload, kMode, workload.parts))) return;
+  modes_.emplace_back(*problem_->device, workload, true, kMode);
+  keep_fastest(modes_, [](const ExpertParallel& own) { return mode_name(own.mode()); });
 }
 
 void LayerRunner::fit_experts_to_sum() {
@@ -166,8 +179,7 @@ void* LayerRunner::shared_rows(const Tensor& rows) const {
 }
 
 void LayerRunner::stage() {
-  if (modes_.size() > 1) keep_fastest(modes_, [](const ExpertParallel& own) { return mode_name(own.mode()); });
-  if (!std::exchange(staged_, true) && !sums_.empty()) try_gemm_rs();
+  if (std::exchange(has_trial_, false)) modes_.empty() ? try_gemm_rs() : try_low_latency();
   for (const auto& sum : sums_) sum->poison();
   for (ExpertParallel& mode : modes_) mode.poison();
   experts_->poison();

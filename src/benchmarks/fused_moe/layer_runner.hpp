@@ -30,7 +30,9 @@ class LayerRunner final : public Runner {
  private:
   template <typename Mode, typename Name>
   void keep_fastest(std::vector<Mode>& modes, Name name);
+  bool has_room_to_try(const std::string& mode, double bytes);
   void try_gemm_rs();
+  void try_low_latency();
   void fit_experts_to_sum();
   // `x` is what the routed experts get.
   void enqueue_on_all_tokens(const void* x, int set);
@@ -52,11 +54,11 @@ class LayerRunner final : public Runner {
   Tensor latent_x_;
   Tensor block_rows_;  // the routed experts' sums if they are latent, and then the shared experts' rows
   Tensor reduced_;     // the allreduce's input, or if it sums block_rows_ its output
-  // The modes of expert or of tensor parallelism. The first `stage` leaves only the fastest.
+  // The modes of expert or of tensor parallelism. Only during a trial are there two.
   std::vector<ExpertParallel> modes_;
   std::vector<std::unique_ptr<RankSum>> sums_;
   std::size_t running_ = 0;
-  bool staged_ = false;
+  bool has_trial_ = false;  // of a second mode, which the next `stage` makes
   Fields mode_times_;
 };
 

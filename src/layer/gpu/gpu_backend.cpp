@@ -98,9 +98,7 @@ class GpuLayerBackend final : public LayerBackend {
   std::unique_ptr<RankSum> rank_sum(Device& device, const LayerWorkload& workload, SumMode mode) const override {
     return gpu_rank_sum(Gpu::of(device), workload, mode);
   }
-  bool has_room_for_gemm_rs(Device& device, const LayerWorkload& workload) const override {
-    return moebench::has_room_for_gemm_rs(Gpu::of(device), workload);
-  }
+  double gemm_rs_bytes(const LayerWorkload& workload) const override { return moebench::gemm_rs_bytes(workload); }
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "comm/gpu/band_scatter.hpp"
 #include "comm/gpu/reducer.hpp"
 #include "kernels/moe/moe_layer.hpp"
-#include "layer/row_checker.hpp"
 
 namespace moebench {
 namespace {
@@ -110,10 +109,8 @@ std::unique_ptr<RankSum> gpu_rank_sum(Gpu& gpu, const LayerWorkload& workload, S
   return std::make_unique<GemmRsSum>(gpu, banded_output(workload));
 }
 
-// The checks of the results still need theirs.
-bool has_room_for_gemm_rs(Gpu& gpu, const LayerWorkload& workload) {
-  const double bytes = GemmRsSum::memory_bytes(banded_output(workload)) + RowChecker::memory_bytes(workload);
-  return !gpu.world().all().any(gpu.free_bytes() < bytes);
+double gemm_rs_bytes(const LayerWorkload& workload) {
+  return GemmRsSum::memory_bytes(banded_output(workload));
 }
 
 }  // namespace moebench

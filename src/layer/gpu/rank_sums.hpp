@@ -8,8 +8,8 @@
 
 namespace moebench {
 
-// Both are collective.
+// Collective.
 std::unique_ptr<RankSum> gpu_rank_sum(Gpu& gpu, const LayerWorkload& workload, SumMode mode);
-bool has_room_for_gemm_rs(Gpu& gpu, const LayerWorkload& workload);
+double gemm_rs_bytes(const LayerWorkload& workload);
 
 }  // namespace moebench
