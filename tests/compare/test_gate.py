@@ -86,14 +86,14 @@ class Times(GateTest):
             return [record(us=us, launch_us=launch_us, launches_per_call=20, **series)]
 
         # The times of one build on an H100. Sixteen of its launches are two rounds of GEMMs on eight streams.
-        slow_launches, fast_launches = run(40.6, 1.13, launches_in_series=6), run(39.0, 0.95, launches_in_series=6)
+        slow_launches, fast_launches = run(40.0, 1.11, launches_in_series=6), run(38.9, 0.94, launches_in_series=6)
         self.assertEqual(self.results(slow_launches, fast_launches), ["same"])
         self.assertEqual(self.results(fast_launches, slow_launches), ["same"])
-        self.assertEqual(self.results(run(40.6, 1.13), fast_launches), ["same"])
-        self.assertEqual(self.results(run(40.6, 1.13), run(39.0, 0.95), code=1), ["inconclusive"])
-        self.assertEqual(self.results(slow_launches, run(42, 0.95, launches_in_series=6), code=1), ["inconclusive"])
-        self.assertEqual(self.results(slow_launches, run(42.9, 0.95, launches_in_series=6), code=1), ["slower"])
-        self.assertEqual(self.results(fast_launches, run(44.66, 1.13, launches_in_series=6), code=1), ["slower"])
+        self.assertEqual(self.results(run(40.0, 1.11), fast_launches), ["same"])
+        self.assertEqual(self.results(run(40.0, 1.11), run(38.9, 0.94), code=1), ["inconclusive"])
+        self.assertEqual(self.results(slow_launches, run(41.5, 0.94, launches_in_series=6), code=1), ["inconclusive"])
+        self.assertEqual(self.results(slow_launches, run(38.9 * 1.1, 0.94, launches_in_series=6), code=1), ["slower"])
+        self.assertEqual(self.results(fast_launches, run(40.0 * 1.1, 1.11, launches_in_series=6), code=1), ["slower"])
 
     def test_a_tail_that_grew(self):
         def run(p90):
