@@ -273,23 +273,18 @@ cudaError_t launch_second(const GemvExpertsArgs& args, const Launch& launch) {
   return launch_kernel(second_gemv<Slice>, grid, launch, args, slices, share);
 }
 
-template <typename Slice>
-struct SliceTag {
-  using Type = Slice;
-};
-
 // Calls `function` with the tag of the slice that takes this GEMM.
 template <typename Function>
 cudaError_t with_slice(const GroupedGemmArgs& gemm, Function&& function) {
   const auto plain = [&](auto zero) {
     using T = decltype(zero);
-    return gemv_has_whole_steps(gemm.shape) ? function(SliceTag<GemvSlice<T, false>>{})
-                                            : function(SliceTag<GemvSlice<T, true>>{});
+    return gemv_has_whole_steps(gemm.shape) ? function(TypeTag<GemvSlice<T, false>>{})
+                                            : function(TypeTag<GemvSlice<T, true>>{});
   };
   return with_16_bit_type(gemm.type, [&](auto zero) {
     if (!gemm.shape.format.four_bit()) return gemm.shape.format.fp8() ? plain(e4m3{}) : plain(zero);
     return with_decoder<decltype(zero)>(gemm.shape.format, [&](auto tag) {
-      return function(SliceTag<PackedGemvSlice<typename decltype(tag)::Type>>{});
+      return function(TypeTag<PackedGemvSlice<typename decltype(tag)::Type>>{});
     });
   });
 }

@@ -112,17 +112,18 @@ __device__ __forceinline__ const float* matrix_factors(const GroupedGemmArgs& ar
   return reinterpret_cast<const float*>(static_cast<const char*>(args.weight_scales) + expert * scale_bytes);
 }
 
-template <typename Decoder>
-struct DecoderTag {
-  using Type = Decoder;
+// Passes a type that cannot be made on the host to a generic lambda.
+template <typename T>
+struct TypeTag {
+  using Type = T;
 };
 
 // Calls `function` with the tag of the format's decoder.
 template <typename T, typename Function>
 cudaError_t with_decoder(const WeightFormat& format, Function&& function) {
-  if (format.values == WeightFormat::Values::e2m1) return function(DecoderTag<E2m1Decoder<T>>{});
-  if (format.zero_points) return function(DecoderTag<Uint4Decoder<T, true>>{});
-  return function(DecoderTag<Uint4Decoder<T, false>>{});
+  if (format.values == WeightFormat::Values::e2m1) return function(TypeTag<E2m1Decoder<T>>{});
+  if (format.zero_points) return function(TypeTag<Uint4Decoder<T, true>>{});
+  return function(TypeTag<Uint4Decoder<T, false>>{});
 }
 
 }  // namespace moebench::kernels

@@ -85,7 +85,7 @@ void add_baselines(Case& made, std::vector<Variant> baselines) {
 // What else in a layer needs the GEMMs.
 SkipReason rules_out_gemv(const LayerWorkload& workload, int nodes) {
   if (workload.parallel == Parallel::ep) return "gemv does not run under expert parallelism";
-  if (has_stage(workload.layer, Stage::shared) && folded_experts(workload) == 0) {
+  if (std::ranges::count(dense_stages_of(workload), Stage::shared) > 0) {
     return "gemv does not run beside a shared expert that has kernels of its own";
   }
   const bool banded = workload.forced_sum ? workload.forced_sum == SumMode::gemm_rs : tries_gemm_rs(workload, nodes);

@@ -76,10 +76,10 @@ int expected_pairs(const LayerWorkload& workload, int rank) {
 
 kernels::MoeTactics tactics_for(Device& device, const LayerWorkload& workload, const TacticPair& names) {
   const int rank = device.world().rank();
-  const kernels::MoeTactics chosen =
-      kernels::choose_moe_tactics(rank_shape(workload, rank), expected_pairs(workload, rank), Gpu::of(device).launch());
-  const bool suits_gemv = workload.parallel != Parallel::ep &&
-                          kernels::suits_gemv(rank_shape(workload, rank), expected_pairs(workload, rank));
+  const kernels::MoeShape shape = rank_shape(workload, rank);
+  const int pairs = expected_pairs(workload, rank);
+  const kernels::MoeTactics chosen = kernels::choose_moe_tactics(shape, pairs, Gpu::of(device).launch());
+  const bool suits_gemv = workload.parallel != Parallel::ep && kernels::suits_gemv(shape, pairs);
   return {find_tactic(names.gemm1, workload.layer.quant).value_or(chosen.first),
           find_tactic(names.gemm2, workload.layer.quant).value_or(chosen.second),
           names == TacticPair{kGemvTactic, kGemvTactic} || (names == TacticPair{} && suits_gemv)};
