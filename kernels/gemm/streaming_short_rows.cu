@@ -39,7 +39,7 @@ class ShortRows {
   __device__ void run() {
     const int token = threadIdx.x / kWarpSize % 2 * 8 + lane_index() / 4;
     const int row_of_a = token < tile_.tokens ? row_of(args_, args_.a_rows, tile_.first_position + token) : -1;
-    find_targets();
+    find_destinations();
     load();
     if (!args_.beside) wait_for_previous_kernel();
     if (threadIdx.x < 2 * kSteps * kWarpSize) keep_token(row_of_a);
@@ -68,14 +68,11 @@ class ShortRows {
     return shape_.a_row().scale_of(min(step * kShortRowStepBytes - short_row_lead(shape_), shape_.k - 1));
   }
 
-  __device__ void find_targets() {
+  __device__ void find_destinations() {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int token = lane_index() / 4 + 8 * half;
-      const int position = tile_.first_position + token;
-      targets_[half] = token < tile_.tokens ? row_of(args_, args_.c_rows, position) : 0;
-      const bool scaled = token < tile_.tokens && args_.pair_scales != nullptr;
-      pair_scales_[half] = scaled ? __ldcg(args_.pair_scales + row_of(args_, RowOf::pair, position)) : 1;
+      destinations_[half] = token < tile_.tokens ? destination_of(args_, tile_.first_position + token) : Destination{};
     }
   }
 
@@ -152,7 +149,7 @@ class ShortRows {
     const int column = column_ + run * kRunColumns + lane_index() % 4 * 4;
     float values[8];  // four columns of each of the lane's two tokens
 #pragma unroll
-    for (int i = 0; i < 8; ++i) values[i] = sums[i / 2 % 2][i / 4 * 2 + i % 2] * pair_scales_[i / 4];
+    for (int i = 0; i < 8; ++i) values[i] = sums[i / 2 % 2][i / 4 * 2 + i % 2] * destinations_[i / 4].scale;
     if (kFp8 && scales_by_channel(shape_)) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) values[i] *= __ldg(weight_scales_of(args_, tile_.expert, 0, column + i % 4));
@@ -171,7 +168,7 @@ class ShortRows {
     };
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      char* to = static_cast<char*>(args_.c) + std::int64_t{targets_[half]} * args_.c_pitch + 2 * column;
+      char* to = static_cast<char*>(args_.c) + std::int64_t{destinations_[half].row} * args_.c_pitch + 2 * column;
       if (lane_index() / 4 + 8 * half < tile_.tokens && column < end_column_) {
         *reinterpret_cast<uint2*>(to) = {word(4 * half), word(4 * half + 2)};
       }
@@ -187,8 +184,7 @@ class ShortRows {
   std::uint64_t policy_ = read_once_policy();
   uint4 weights_[2 * kRuns][kSteps] = {};
   float weight_scale_ = 1;  // lane i has that of step i
-  int targets_[2];          // rows of C
-  float pair_scales_[2];
+  Destination destinations_[2];
 };
 
 template <typename T>
