@@ -97,6 +97,18 @@ class Peers(Sandbox):
             measured = self.peers("ours.json --variant torch-eager")
             self.assertEqual(self.peers(f"{skipped} --variant torch-eager", code=4), measured)
 
+    def test_a_run_that_skips_every_case_keeps_a_file_that_was_saved_again_or_cut_short(self) -> None:
+        gather = "gather-scatter --op gather --hidden 8 --tokens"
+        self.ours("timed.json", [f"{gather} 3"])
+        self.ours("no-tokens.json", [f"{gather} 0"], "--dry-run")
+        text, output = self.read("timed.json"), self.folder / "peers.json"
+        for earlier in (text.encode("utf-16"), text.encode("utf-8-sig"), text.encode()[:-40]):
+            output.write_bytes(earlier)
+            run = self.call(PYTHON, "-B", SCRIPTS / "peers", "no-tokens.json", "--json", output)
+            self.assertEqual(run.returncode, 4, run.stderr)
+            self.assertIn("nothing was written", run.stderr)
+            self.assertEqual(output.read_bytes(), earlier)
+
     def test_refuses_bad_input(self) -> None:
         self.write("empty.json", json.dumps({"schema_version": 1, "context": {}, "results": []}))
         self.write("other.json", "[1]")

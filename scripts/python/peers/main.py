@@ -124,7 +124,7 @@ def run(options: argparse.Namespace) -> int:
     if any(record["status"] == "failed" for record in records):
         incomplete = incomplete or "a case failed"
     if output and output.keeps_its_times(records):
-        print(f"peers: nothing was written to {options.json}, which keeps the times of an earlier run", file=sys.stderr)
+        print(f"peers: nothing was written to {options.json}, which may hold an earlier run's times", file=sys.stderr)
     elif output:
         output.write(context, records, incomplete)
     elif options.json == "-":

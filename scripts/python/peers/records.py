@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from result_file import SCHEMA_VERSION, InputError, Record, case_id
+from result_file import SCHEMA_VERSION, InputError, Record, case_id, read_result_file
 
 WRONG_RESULT = 3  # the exit codes, as in moebench
 FAILURE = 4
@@ -72,6 +72,13 @@ def result_text(context: dict[str, Any], records: list[Record], incomplete_reaso
     return json.dumps(head, indent=1).removesuffix("\n}") + f',\n "results": [\n  {lines}\n ]\n}}\n'
 
 
+def may_hold_times(path: Path) -> bool:
+    try:
+        return any(record.get("time_us") for record in read_result_file(path).records)
+    except InputError:  # damaged, or too new to read
+        return path.stat().st_size > 0
+
+
 class Output:
     """A result file that is replaced atomically as cases finish, so that a killed run keeps its rows."""
 
@@ -83,7 +90,7 @@ class Output:
         try:
             self.partial.touch()
             self.partial.unlink()
-            self.held_times = self.path.exists() and b'"time_us"' in self.path.read_bytes()
+            self.held_times = self.path.exists() and may_hold_times(self.path)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
