@@ -43,18 +43,31 @@ std::int64_t weight_rows_per_sm(const GemmShape& shape, const Launch& launch) {
   return std::int64_t{std::min(shape.rows, shape.experts)} * shape.weight_columns() / std::max(launch.sms, 1);
 }
 
+// The largest block that has at most so many rows, or else the smallest.
+StreamingTactic largest_short_rows(std::int64_t most_rows) {
+  StreamingTactic best = kShortRowTactics.front();
+  for (const StreamingTactic& tactic : kShortRowTactics) {
+    if (tactic.rows <= most_rows) best = tactic;
+  }
+  return best;
+}
+
+// Up to a k of 128, wgmma spends its time on starting and ending tiles. A block for short rows of 4 bits multiplies
+// only after its copies have ended, so a multiprocessor needs several.
 std::optional<StreamingTactic> best_for_4_bits(const GemmShape& shape, const Launch& launch, bool wgmma) {
   const double mean_rows = mean_rows_of(shape);
   const std::int64_t weight_rows = weight_rows_per_sm(shape, launch);
+  if (shape.k <= 128 && has_short_rows(shape) && mean_rows <= 24) return largest_short_rows(weight_rows / 3);
   if (shape.k <= 512) {
     if (wgmma && mean_rows >= 0.25) return std::nullopt;
+    if (mean_rows < 0.25 && has_short_rows(shape)) return kShortRowTactics.front();
     if (mean_rows <= 9) return StreamingTactic{256, 16, 128, 3};
   }
   if (mean_rows <= 4.5) {
     if (shape.k <= 1024 && weight_rows <= 256) return StreamingTactic{64, 8, 512, 2};
     if (weight_rows <= 64) return StreamingTactic{32, 8, 1024, 3};
     if (weight_rows <= 128) return StreamingTactic{32, 8, 512, 4};
-    if (shape.k > 2 * shape.weight_columns()) return StreamingTactic{64, 8, 512, 4};
+    if (shape.k > 2 * shape.weight_columns()) return StreamingTactic{64, 8, 512, weight_rows <= 768 ? 3 : 4};
     return weight_rows <= 384 ? StreamingTactic{64, 8, 512, 2} : StreamingTactic{128, 8, 256, 3};
   }
   if (wgmma || mean_rows > 96) return std::nullopt;
@@ -67,6 +80,9 @@ std::optional<StreamingTactic> best_for_fp8(const GemmShape& shape, const Launch
   // A thin shard of a shared expert has too few tiles for wgmma to fill the GPU, even with K split.
   if (shape.experts == 1 && shape.k >= 4096 && shape.rows <= 64 && weight_rows * ceil_div(shape.rows, 8) <= 32)
     return StreamingTactic{32, 8, 512, 3};
+  // With about one tile for each multiprocessor, wgmma's start and end overlap with nothing.
+  if (wgmma && shape.experts > 1 && shape.k > 256 && mean_rows >= 4 && mean_rows <= 10 && weight_rows <= 512)
+    return StreamingTactic{128, 64, 64, 3};
   if (wgmma && mean_rows >= (shape.k <= 256 ? 1 : 4)) return std::nullopt;
   if (mean_rows <= 3) {
     if (shape.k <= 256) return StreamingTactic{128, 8, 128, 2};
@@ -88,11 +104,7 @@ std::optional<StreamingTactic> best_for_short_rows(const GemmShape& shape, const
   if (!has_short_rows(shape)) return std::nullopt;
   const bool longest = streaming::short_row_steps(shape) == streaming::kShortRowSteps;
   if (mean_rows_of(shape) > (wgmma && longest && shape.format.fp8() ? 3 : 10)) return std::nullopt;
-  StreamingTactic best = kShortRowTactics.front();
-  for (const StreamingTactic& tactic : kShortRowTactics) {
-    if (tactic.rows <= weight_rows_per_sm(shape, launch)) best = tactic;
-  }
-  return best;
+  return largest_short_rows(weight_rows_per_sm(shape, launch));
 }
 
 // A block should hold all rows of nearly every expert, although their numbers scatter around the mean. Short

@@ -227,17 +227,19 @@ MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const L
 }
 
 // The matrix-vector kernels save some microseconds, but read long weights a little more slowly than the streaming GEMM,
-// and read an expert again for each of its tokens. Those for 4 bits and for ragged rows have not been timed.
+// and read an expert again for each of its tokens. They fall behind sooner on rows that end inside a step, and on large
+// experts of 4 bits.
 bool suits_gemv(const MoeShape& shape, int expected_pairs) {
   constexpr int kMostPairs = 64;
-  constexpr std::int64_t kMostBytes = std::int64_t{192} << 20;
+  constexpr std::int64_t kMebibyte = 1 << 20;
+  const GemmShape first = shape.first_gemm();
+  const GemmShape second = shape.second_gemm();
   const int pairs = shape.tokens * shape.top_k;
-  const std::int64_t expert_bytes =
-      shape.format.expert_bytes(shape.hidden, shape.intermediate, shape.first_gemm().gated());
+  const std::int64_t expert_bytes = shape.format.expert_bytes(shape.hidden, shape.intermediate, first.gated());
+  const bool keeps_up = shape.format.four_bit() ? expert_bytes <= 8 * kMebibyte
+                                                : gemv_has_whole_steps(first) && gemv_has_whole_steps(second);
   return pairs == expected_pairs && pairs <= kMostPairs && (shape.tokens == 1 || 2 * pairs <= shape.experts) &&
-         pairs * expert_bytes <= kMostBytes && gemv_has_whole_steps(shape.first_gemm()) &&
-         gemv_has_whole_steps(shape.second_gemm()) &&
-         gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k);
+         pairs * expert_bytes <= (keeps_up ? 192 : 64) * kMebibyte && gemv_experts_fit(first, second, shape.top_k);
 }
 
 MoeWorkspace moe_workspace(const MoeShape& shape) {

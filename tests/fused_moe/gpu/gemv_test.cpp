@@ -79,9 +79,14 @@ TEST(Gemv, ARequestThatDoesNotFitIsSkipped) {
   EXPECT_THAT(records.at(0).reason, testing::HasSubstr("multiples of 16"));
 }
 
+TEST(Gemv, IsChosenForFourBitsAndRowsThatEndInsideAStep) {
+  MOEBENCH_NEEDS_GPU();
+  expect_kernels("gemv", 96, "--quant fp8-block,mxfp4,int4-g32 --tokens 1,4 --hidden 256 --experts 32 --top-k 4");
+}
+
 TEST(Gemv, LeavesOtherShapesToTheGemms) {
   MOEBENCH_NEEDS_GPU();
-  expect_kernels("stream", 72, "--tokens 1 --hidden 256 --experts 8 --top-k 2");
+  expect_kernels("stream", 72, "--tokens 1 --hidden 264 --experts 8 --top-k 2");
   expect_kernels("stream", 128, "--tokens 9 --hidden 256 --experts 8 --top-k 2");
 }
 
