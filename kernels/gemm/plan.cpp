@@ -40,6 +40,16 @@ int strip_for(const GemmPlan& plan, const Launch& launch) {
   return 1;
 }
 
+// The hint keeps a layer's rows in the L2 for its next kernel, which saves some microseconds. Where the rows crowd the
+// L2, it slows the reading of the weights by a few percent instead, and sooner so with 16 bits.
+bool evicts_weights_first(const GemmShape& shape) {
+  constexpr std::int64_t kMebibyte = 1 << 20;
+  const std::int64_t row_bytes = std::int64_t{2} * shape.rows * std::max(shape.n, shape.k);
+  const std::int64_t weight_bytes = std::int64_t{2} * shape.experts * shape.weight_columns() * shape.k;
+  const bool loses_little = shape.format.quantized() || weight_bytes <= 128 * kMebibyte;
+  return shape.rows / shape.experts < kGemmTileRows && row_bytes <= (loses_little ? 40 : 8) * kMebibyte;
+}
+
 }  // namespace
 
 cudaError_t plan_gemm(const GroupedGemmArgs& args, const GemmTactic& tactic, const Launch& launch, GemmPlan* plan) {
@@ -61,7 +71,7 @@ cudaError_t plan_gemm(const GroupedGemmArgs& args, const GemmTactic& tactic, con
     plan->strip = strip_for(*plan, launch);
     plan->column_tiles /= plan->strip;
     if (plan->strip > 1) plan->tactic.splits = 1;
-    plan->reads_weights_once = shape.rows / shape.experts < kGemmTileRows;
+    plan->reads_weights_once = evicts_weights_first(shape);
   }
 
   constexpr int kStepsThatOutlastL2 = 96;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "kernels/gemm/detail/plan.hpp"
 #include "kernels/gemm/grouped_gemm.hpp"
 
 namespace moebench::kernels {
@@ -53,6 +54,33 @@ TEST(StreamingTactic, ShortRowsOf4BitsFitUpToSixteenPacksAndTheSharedMemory) {
   EXPECT_EQ(unfit(1024, 360, 24), "");
   EXPECT_THAT(unfit(256, 512, 8), testing::HasSubstr("at most 256 bytes"));
   EXPECT_THAT(unfit(1024, 512, 0), testing::HasSubstr("shared memory"));
+}
+
+// An eighth of Qwen3-30B, whose 128 experts get 8 rows each from 128 tokens.
+TEST(StreamingTactic, ThinQuantisedShardsStreamWhileAnExpertHasFewRows) {
+  const auto chosen = [](int rows, int columns, int depth, GemmActivation activation, const WeightFormat& format) {
+    return tactic_name(choose_expert_tactic({rows, columns, depth, 128, WeightOrder::nk, activation, format}, kH100));
+  };
+  EXPECT_EQ(chosen(1024, 2048, 96, GemmActivation::none, WeightFormat::mxfp4()), "stream-512x16x128-s1");
+  EXPECT_THAT(chosen(8192, 2048, 96, GemmActivation::none, WeightFormat::mxfp4()), testing::StartsWith("wgmma-"));
+  EXPECT_EQ(chosen(1024, 96, 2048, GemmActivation::swiglu, WeightFormat::fp8_block()), "stream-128x64x64-s3");
+  EXPECT_THAT(chosen(2048, 96, 2048, GemmActivation::swiglu, WeightFormat::fp8_block()), testing::StartsWith("wgmma-"));
+}
+
+TEST(GemmPlan, WeightsLeaveTheL2FirstOnlyWhileTheRowsLeaveRoom) {
+  const auto evicts = [](int rows, int depth, const WeightFormat& format) {
+    int workspace = 0;
+    const GroupedGemmArgs args{.shape = {.rows = rows, .n = 2048, .k = depth, .experts = 128, .format = format},
+                               .workspace = &workspace};
+    GemmPlan plan;
+    EXPECT_EQ(plan_gemm(args, choose_gemm_tactic(args.shape, kH100), kH100, &plan), cudaSuccess);
+    return plan.reads_weights_once;
+  };
+  EXPECT_TRUE(evicts(2048, 768, WeightFormat::none()));
+  EXPECT_FALSE(evicts(8192, 768, WeightFormat::none()));
+  EXPECT_TRUE(evicts(8192, 96, WeightFormat::none()));
+  EXPECT_TRUE(evicts(8192, 768, WeightFormat::fp8_block()));
+  EXPECT_FALSE(evicts(12288, 768, WeightFormat::fp8_block()));
 }
 
 TEST(ExpertTactic, AllThatAreListedForAFormatFitAnH100) {
