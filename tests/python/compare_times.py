@@ -85,7 +85,8 @@ def calls_of(op: str, params: dict[str, Any], sets: int) -> list[Call]:
 
 
 def median_us(record: dict[str, Any]) -> float:
-    sets = math.ceil(3 * torch.cuda.get_device_properties(DEVICE).L2_cache_size / record["hbm_bytes"])
+    beyond_cache = torch.zeros(3 * torch.cuda.get_device_properties(DEVICE).L2_cache_size // 4, device=DEVICE)
+    sets = math.ceil(beyond_cache.nbytes / record["hbm_bytes"])
     length = record["calls_per_sample"]
     assert record["cache"] == "cold" and length % sets == 0, f"{record['id']} did not rotate through {sets} copies"
     calls = calls_of(record["op"], record["params"], sets)
@@ -100,6 +101,8 @@ def median_us(record: dict[str, Any]) -> float:
         end.record()
     samples = []
     for _ in range(WARM_UP + SAMPLES):
+        if record["flops"]:
+            beyond_cache.sum()  # empties the L2
         graph.replay()
         torch.cuda.synchronize()
         samples.append(start.elapsed_time(end) / 1e3)
