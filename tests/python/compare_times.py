@@ -2,7 +2,8 @@
 
     python tests/python/compare_times.py build/moebench
 
-Both sides take balanced routing, so that their experts have the same rows. The samples follow docs/method.md.
+Both sides take balanced routing, so that their experts have the same rows. The samples follow docs/method.md, and
+those of an operator that reads weights also start from an empty L2.
 """
 
 import argparse
