@@ -45,7 +45,7 @@ cudaError_t open_gather(const ShardFlags& flags, const Launch& launch);
 // numbers are even.
 cudaError_t push_own_shard(const ShardFlags& flags, const void* shard, std::size_t offset, int bytes,
                            const Launch& launch);
-// Sets the flag from `stream` without a kernel, after the stream's earlier copies.
+// Sets the flag from `stream` without a kernel, after the stream's earlier copies and those that it has waited for.
 cudaError_t announce_shard(const ShardFlags& flags, int peer, int shard, cudaStream_t stream);
 cudaError_t wait_for_shards(const ShardFlags& flags, const Launch& launch);
 // Waits for shards that nothing needed, clears the flags and releases the buffer.

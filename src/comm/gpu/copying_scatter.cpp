@@ -2,9 +2,9 @@
 // slices in the order of the ranks, in fp32. The flags are those of kernels/gemm/shard_flags.hpp, where the slice of
 // band b from rank s is shard b x ranks + s.
 //
-// Progress. The wait for band b follows the rank's own pushes of that band, and may run beside later ones. It needs
-// only the peers' pushes of band b, and those follow no wait but for earlier bands. So no order of the streams can
-// stall.
+// Progress. The wait for band b follows the rank's own pushes and flags of that band, and may run beside later ones.
+// It needs only the peers' pushes and flags of band b, and those follow no wait but for earlier bands. So no order of
+// the streams can stall.
 #include "comm/gpu/copying_scatter.hpp"
 
 #include <algorithm>
@@ -29,9 +29,9 @@ class CopyingScatter : public Interface {
   void send(int band) override {
     if (band == 0) check_cuda(kernels::open_gather(flags_, gpu_.launch()), "opening the reduce-scatter");
     wait_for_stream(pushes_.get(), gpu_.stream(), event_);
-    if (band > 0) announce(flags_.peers.rank, band, rank_, pushes_.get());
     exchange(band);
-    check_cuda(cudaEventRecord(sent_[band].get(), pushes_.get()), "cudaEventRecord");
+    if (band > 0) announce(flags_.peers.rank, band, rank_);
+    check_cuda(cudaEventRecord(sent_[band].get(), announcements_.get()), "cudaEventRecord");
   }
 
   void finish(void* y) override {
@@ -83,7 +83,7 @@ class CopyingScatter : public Interface {
     std::ranges::generate(sent_, [] { return make_event(); });
   }
 
-  // Enqueues the band's copies, after or on `pushes_`, which must end last.
+  // Enqueues the band's copies, and after all of them its flags.
   virtual void exchange(int band) = 0;
 
   int inbox(int source) const { return rows_.ranks + source; }
@@ -99,12 +99,14 @@ class CopyingScatter : public Interface {
     const std::int64_t bytes = 2 * rows_.rows_of(owner) * rows_.width(band);
     if (bytes > 0) check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copying a band");
   }
-  void announce(int peer, int band, int source, cudaStream_t stream) const {
-    check_cuda(kernels::announce_shard(flags_, peer, band * rows_.ranks + source, stream), "announcing a band");
+  void announce(int peer, int band, int source) const {
+    check_cuda(kernels::announce_shard(flags_, peer, band * rows_.ranks + source, announcements_.get()),
+               "announcing a band");
   }
 
   int rank_ = gpu_.world().rank();
   Stream pushes_ = make_stream(true);
+  Stream announcements_ = make_stream(true);  // a flag between two copies would leave the link idle
   Event event_ = make_event();
 
  private:
@@ -119,8 +121,8 @@ class CopyingScatter : public Interface {
   std::vector<Event> sent_;
 };
 
-// A rank starts with the next one, so that no two push to the same. A flag between two copies would leave the link
-// idle, and each owner is some rank's last anyway, so the flags follow all of the band's copies.
+// A rank starts with the next one, so that no two push to the same. Each owner is some rank's last, so the flags can as
+// well follow all of the band's copies.
 class PushingScatter final : public CopyingScatter<BandScatter> {
  public:
   PushingScatter(Gpu& gpu, const BandedRows& rows) : CopyingScatter(gpu, rows) {}
@@ -131,8 +133,9 @@ class PushingScatter final : public CopyingScatter<BandScatter> {
       const int owner = (rank_ + distance) % rows_.ranks;
       copy(slice(owner, band, inbox(rank_)), slice(rank_, band, owner), band, owner, pushes_.get());
     }
+    wait_for_stream(announcements_.get(), pushes_.get(), event_);
     for (int distance = 1; distance < rows_.ranks; ++distance) {
-      announce((rank_ + distance) % rows_.ranks, band, rank_, pushes_.get());
+      announce((rank_ + distance) % rows_.ranks, band, rank_);
     }
   }
 };
@@ -189,8 +192,9 @@ class ScatterOverHost final : public CopyingScatter<HostScatter> {
       copy(on_host(outgoing_, band, distance), slice(0, band, distance), band, distance, pushes_.get());
       copy(slice(0, band, inbox(source)), on_host(incoming_, band, source), band, 0, arrivals_.get());
     }
-    for (int source = 1; source < rows_.ranks; ++source) announce(0, band, source, arrivals_.get());
-    wait_for_stream(pushes_.get(), arrivals_.get(), event_);
+    wait_for_stream(announcements_.get(), arrivals_.get(), event_);
+    wait_for_stream(announcements_.get(), pushes_.get(), event_);
+    for (int source = 1; source < rows_.ranks; ++source) announce(0, band, source);
   }
 
   PinnedMemory incoming_, outgoing_;  // band after band, with a slice for each rank
