@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernels/common/arithmetic.hpp"
+#include "kernels/common/detail/async_copy.cuh"
 #include "kernels/common/detail/launch.cuh"
 #include "kernels/common/detail/vector.cuh"
 
@@ -14,7 +15,6 @@ namespace {
 
 constexpr int kSumWarps = 4;
 constexpr int kLoadsInFlight = 8;
-constexpr int kLineBytes = 128;
 
 template <typename T>
 struct VectorSum {
@@ -49,8 +49,7 @@ __device__ void discard_runs(const WeightedSumArgs& args, int first_byte, int ow
     const std::int64_t position = __shfl_sync(kAllLanes, own_position, first + lane_index() / kLines);
     const int byte = first_byte + lane_index() % kLines * kLineBytes;
     if (position < 0 || byte >= 2 * args.hidden) continue;
-    const char* line = static_cast<const char*>(args.rows) + position * 2 * args.hidden + byte;
-    asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
+    discard_line(static_cast<const char*>(args.rows) + position * 2 * args.hidden + byte);
   }
 }
 

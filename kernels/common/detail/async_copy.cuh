@@ -60,6 +60,13 @@ __device__ __forceinline__ void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
+constexpr int kLineBytes = 128;
+
+// Drops an aligned line from the L2 without writing it to HBM. Its memory holds anything afterwards.
+__device__ __forceinline__ void discard_line(const void* line) {
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
+}
+
 // Asks the L2 for the whole vectors of 16 bytes in a range. It reads nothing, so it need not wait for the previous
 // kernel. Before sm_90 it does nothing.
 __device__ __forceinline__ void prefetch_to_l2([[maybe_unused]] const void* start, [[maybe_unused]] int bytes) {

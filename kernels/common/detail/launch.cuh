@@ -31,7 +31,8 @@ struct Grid {
   dim3 blocks;
   dim3 threads;
   std::size_t shared_bytes = 0;
-  unsigned cluster = 1;  // blocks along x; above 1 only if the Launch allows clusters
+  unsigned cluster = 1;      // blocks along x; above 1 only if the Launch allows clusters
+  bool cooperative = false;  // all blocks start together or none does, so they may wait for each other
 };
 
 template <typename... Parameters, typename... Arguments>
@@ -48,7 +49,7 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const
     }
     if (error != cudaSuccess) return error;
   }
-  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchAttribute attributes[3]{};
   cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes, launch.stream, attributes, 0};
   if (launch.allows_dependent_launch()) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -57,6 +58,10 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const
   if (grid.cluster > 1) {
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {grid.cluster, 1, 1};
+  }
+  if (grid.cooperative) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
+    attributes[config.numAttrs++].val.cooperative = 1;
   }
   return cudaLaunchKernelEx(&config, kernel, std::forward<Arguments>(arguments)...);
 }

@@ -94,6 +94,14 @@ __device__ __forceinline__ void wgmma_e4m3(float (&sums)[64], std::uint64_t a, s
       : "+l"(a), "+l"(b), "+r"(accumulate), MOEBENCH_SUMS_128);
 }
 
+// The same with b [32, 64].
+__device__ __forceinline__ void wgmma_e4m3(float (&sums)[32], std::uint64_t a, std::uint64_t b, int accumulate) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %2, 0; "
+      "wgmma.mma_async.sync.aligned.m64n64k32.f32.e4m3.e4m3 {" MOEBENCH_NAMES_64 "}, %0, %1, p, 1, 1; }"
+      : "+l"(a), "+l"(b), "+r"(accumulate), MOEBENCH_SUMS_64);
+}
+
 template <int kRegisters>
 __device__ __forceinline__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
