@@ -72,7 +72,8 @@ cudaError_t run_layer(const mbk_layer_args& args, void* stream) {
   const kernels::Launch launch = launch_on(stream);
   layer.tactics = {tactic_for(args.first, shape.first_gemm(), expected, launch),
                    tactic_for(args.second, shape.second_gemm(), expected, launch),
-                   !names_tactic(args.first) && !names_tactic(args.second) && kernels::suits_gemv(shape, expected)};
+                   !names_tactic(args.first) && !names_tactic(args.second) && kernels::suits_gemv(shape, expected),
+                   !names_tactic(args.second) && kernels::suits_summing(shape, expected, launch)};
   return routes ? kernels::moe_layer(router, layer, launch)
                 : kernels::moe_experts({args.ids, args.weights}, layer, launch);
 }

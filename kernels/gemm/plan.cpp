@@ -43,7 +43,6 @@ int strip_for(const GemmPlan& plan, const Launch& launch) {
 // The hint keeps a layer's rows in the L2 for its next kernel, which saves some microseconds. Where the rows crowd the
 // L2, it slows the reading of the weights by a few percent instead, and sooner so with 16 bits.
 bool evicts_weights_first(const GemmShape& shape) {
-  constexpr std::int64_t kMebibyte = 1 << 20;
   const std::int64_t row_bytes = std::int64_t{2} * shape.rows * std::max(shape.n, shape.k);
   const std::int64_t weight_bytes = std::int64_t{2} * shape.experts * shape.weight_columns() * shape.k;
   const bool loses_little = shape.format.quantized() || weight_bytes <= 128 * kMebibyte;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/moe/gemv_experts.hpp"
+#include "kernels/moe/summing_gemm.hpp"
 #include "kernels/moe/weighted_sum.hpp"
 #include "kernels/quantize/packed_weights.hpp"
 
@@ -174,13 +175,18 @@ cudaError_t run_sorted(const RoutedTokens& routed, const MoeArgs& args, bool one
     second.c_rows = RowOf::token;
     second.pair_scales = sum.weights;
   }
-  const DenseGemms dense = shared != nullptr ? dense_gemms(*shared, true) : DenseGemms{};
+  DenseGemms dense = shared != nullptr ? dense_gemms(*shared, true) : DenseGemms{};
   cudaError_t error = cudaSuccess;
   const auto run = [&](const GroupedGemmArgs& gemm, const ExpertTactic& tactic, bool chained) {
     if (error == cudaSuccess) error = expert_gemm(gemm, tactic, chained, launch);
   };
   run(first, args.tactics.first, false);
   if (shared != nullptr) run(dense.first, shared->tactics.first, false);
+  if (args.tactics.summing && sums && summing_gemm_accepts({second, sum}, launch)) {
+    dense.second.beside = false;
+    if (shared != nullptr) run(dense.second, shared->tactics.second, false);
+    return error == cudaSuccess ? summing_gemm({second, sum}, launch) : error;
+  }
   run(second, args.tactics.second, shared == nullptr && streams(first, args.tactics.first));
   if (shared != nullptr) run(dense.second, shared->tactics.second, false);
   return error == cudaSuccess && sums ? weighted_sum(sum, launch) : error;
@@ -231,7 +237,6 @@ MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const L
 // experts of 4 bits.
 bool suits_gemv(const MoeShape& shape, int expected_pairs) {
   constexpr int kMostPairs = 64;
-  constexpr std::int64_t kMebibyte = 1 << 20;
   const GemmShape first = shape.first_gemm();
   const GemmShape second = shape.second_gemm();
   const int pairs = shape.tokens * shape.top_k;
@@ -240,6 +245,10 @@ bool suits_gemv(const MoeShape& shape, int expected_pairs) {
                                                 : gemv_has_whole_steps(first) && gemv_has_whole_steps(second);
   return pairs == expected_pairs && pairs <= kMostPairs && (shape.tokens == 1 || 2 * pairs <= shape.experts) &&
          pairs * expert_bytes <= (keeps_up ? 192 : 64) * kMebibyte && gemv_experts_fit(first, second, shape.top_k);
+}
+
+bool suits_summing(const MoeShape& shape, int expected_pairs, const Launch& launch) {
+  return shape.tokens * shape.top_k == expected_pairs && summing_gemm_pays(shape.second_gemm(), shape.top_k, launch);
 }
 
 MoeWorkspace moe_workspace(const MoeShape& shape) {

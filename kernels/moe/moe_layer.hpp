@@ -39,11 +39,16 @@ struct MoeTactics {
   // For very few pairs: matrix-vector kernels run in place of the sort, both GEMMs and the weighted sum. Shapes that
   // they do not take, a dispatch's bins, and a layer with shared experts beside it keep the two tactics above.
   bool gemv = false;
+  // For a thin shard with many tokens: one kernel runs in place of the second GEMM and the weighted sum, and keeps the
+  // experts' rows in the L2. Its blocks wait for each other, so it is a cooperative launch on all of Launch::sms.
+  // Shapes that it does not take, a dispatch's bins, and bands keep the second tactic above.
+  bool summing = false;
 };
 // The heuristic, for so many pairs with an expert: tokens x top_k, or fewer where other ranks hold experts.
 MoeTactics choose_moe_tactics(const MoeShape& shape, int expected_pairs, const Launch& launch);
-// The heuristic for MoeTactics::gemv, which that leaves false.
+// The heuristics for MoeTactics::gemv and MoeTactics::summing, which that leaves false.
 bool suits_gemv(const MoeShape& shape, int expected_pairs);
+bool suits_summing(const MoeShape& shape, int expected_pairs, const Launch& launch);
 
 // Where the parts of a workspace start, in bytes.
 struct MoeWorkspace {

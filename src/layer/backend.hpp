@@ -15,6 +15,9 @@
 namespace moebench {
 
 constexpr const char* kGemvTactic = "gemv";
+// For the second GEMM: the kernel that also makes the weighted sum, and the heuristic's choice among all others.
+constexpr const char* kSummingTactic = "summing";
+constexpr const char* kNotSummingTactic = "not-summing";
 
 // A tactic is given by its name; an empty one leaves the choice to the heuristic.
 class LayerBackend {
@@ -34,6 +37,9 @@ class LayerBackend {
   // The same for the matrix-vector kernels, which `experts` runs if both tactics are kGemvTactic.
   virtual SkipReason gemv_unsupported(Device& /*device*/, const LayerWorkload& /*experts*/) const {
     return "--gemv needs a GPU";
+  }
+  virtual SkipReason summing_unsupported(Device& /*device*/, const LayerWorkload& /*experts*/) const {
+    return "--summing needs a GPU";
   }
   virtual double workspace_bytes(const LayerWorkload& workload) const = 0;
 

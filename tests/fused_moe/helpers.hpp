@@ -21,6 +21,8 @@
 namespace moebench::fused_moe {
 
 inline const std::string kSmallest = " --hidden 64 --intermediate 32 --experts 3 --top-k 2 ";
+inline const std::string kPlainFormats = " --quant none,fp8-block,fp8-channel,fp8-tensor ";
+inline const std::string k4BitFormats = " --quant mxfp4,nvfp4,int4-g32,int4z-g64,int4-g128 ";
 
 inline std::vector<Record> run_moe(const std::string& flags) {
   return test::run(fused_moe::benchmark(), flags);

@@ -69,7 +69,8 @@ const std::map<std::string, std::string> kOtherValues{{"--hidden", "40"},
                                                       {"--padding", "16"},
                                                       {"--bytes", "8"}};
 // These need a GPU, a file or several ranks, or act on a part of the layer that depends on their value.
-const std::set<std::string> kUntried{"--tactic", "--autotune", "--gemv", "--dump", "--tactics", "--set", "--pairs"};
+const std::set<std::string> kUntried{"--tactic", "--autotune", "--gemv", "--summing",
+                                     "--dump",   "--tactics",  "--set",  "--pairs"};
 // fused-moe refuses these without --as-shipped and a model that has such a part.
 const std::set<std::string> kOpsOfWholeBlock{"router", "shared", "down", "up"};
 

@@ -91,6 +91,24 @@ class TheLayer(unittest.TestCase):
             routed = reference.route(x.double() @ gate.double().T, router)
             assert_right(f"y of {tokens} tokens", y, layer.output(x, *routed))
 
+    def test_a_thin_shard_with_many_tokens_sums_in_its_second_gemm(self) -> None:
+        if torch.cuda.get_device_capability(DEVICE) != (9, 0):
+            self.skipTest("needs Hopper")
+        layer, router, tokens = small_layer("fp8-block", bias=True), ops.Router(6), 16384
+        experts, given = layer.prepare(DEVICE), draw_inputs(tokens)
+        workspace, on = ops.layer_workspace(experts, tokens, router.top_k), moved(draw_inputs(tokens, seed=5), DEVICE)
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            ops.moe_layer(on["x"], on["logits"], router, experts, workspace)
+            torch.cuda.synchronize()
+        self.assertIn("summing_kernel", " ".join(event.key for event in profile.key_averages()))
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = ops.moe_layer(on["x"], on["logits"], router, experts, workspace)
+        for name in ("x", "logits"):
+            on[name].copy_(given[name])
+        graph.replay()
+        assert_right("y", y, layer.output(given["x"], *reference.route(given["logits"], router)))
+
     def test_no_tokens_and_too_many(self) -> None:
         experts = small_layer().prepare(DEVICE)
         workspace, on = ops.layer_workspace(experts, FEW, TOP_K), moved(draw_inputs(MANY), DEVICE)

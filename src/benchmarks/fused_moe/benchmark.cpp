@@ -128,6 +128,7 @@ Benchmark benchmark() {
       {"--mode", "NAME",
        "Force low-latency or throughput for ep, or allreduce or gemm-rs for tp (default: the faster)"},
       {"--gemv", "", "Add a variant that runs the matrix-vector kernels wherever they fit"},
+      {"--summing", "", "Add two variants: with the weighted sum inside the second GEMM, and after it"},
       shard_of_flag()};
   for (const Flag& flag : tuner_flags()) own.push_back(flag);
   std::vector<std::string> ops{kLayerOp};
@@ -140,7 +141,7 @@ Benchmark benchmark() {
                "mpirun -n 8 moebench fused-moe --op layer --model mixtral-8x7b --parallel tp,ep"},
           .ops = ops,
           .flags = shape_flags("bf16 (default), fp16", own),
-          .ops_of_flag = {{"--mode", {kLayerOp}}, {"--gemv", {kLayerOp}}},
+          .ops_of_flag = {{"--mode", {kLayerOp}}, {"--gemv", {kLayerOp}}, {"--summing", {kLayerOp}}},
           .cases = make_cases,
           .conclude = print_conclusion};
 }

@@ -82,14 +82,24 @@ void add_baselines(Case& made, std::vector<Variant> baselines) {
   };
 }
 
+bool may_go_in_bands(const LayerWorkload& workload, int nodes) {
+  return workload.communicates() &&
+         (workload.forced_sum ? workload.forced_sum == SumMode::gemm_rs : tries_gemm_rs(workload, nodes));
+}
+
 // What else in a layer needs the GEMMs.
 SkipReason rules_out_gemv(const LayerWorkload& workload, int nodes) {
   if (workload.parallel == Parallel::ep) return "gemv does not run under expert parallelism";
   if (std::ranges::count(dense_stages_of(workload), Stage::shared) > 0) {
     return "gemv does not run beside a shared expert that has kernels of its own";
   }
-  const bool banded = workload.forced_sum ? workload.forced_sum == SumMode::gemm_rs : tries_gemm_rs(workload, nodes);
-  if (workload.communicates() && banded) return "gemv has no bands for gemm-rs; give --mode allreduce";
+  if (may_go_in_bands(workload, nodes)) return "gemv has no bands for gemm-rs; give --mode allreduce";
+  return std::nullopt;
+}
+
+SkipReason rules_out_summing(const LayerWorkload& workload, int nodes) {
+  if (workload.parallel == Parallel::ep) return "summing does not run under expert parallelism";
+  if (may_go_in_bands(workload, nodes)) return "summing has no bands for gemm-rs; give --mode allreduce";
   return std::nullopt;
 }
 
@@ -113,6 +123,7 @@ WorkloadCases::WorkloadCases(const LayerWorkload& workload, const Request& reque
       variants_(&variants_for(request.gpu)),
       tuner_(&tuner),
       with_gemv_(request.arguments.has("--gemv")),
+      with_summing_(request.arguments.has("--summing")),
       nodes_(count_nodes(request.node_of_rank)) {
   const std::vector<std::int32_t> choices = draw_choices(workload, workload.seed);
   summary_ = summarize_routing(choices, workload.layer.experts);
@@ -161,7 +172,10 @@ Case WorkloadCases::layer() const {
     made.variants.push_back(tuner_->tuned_variant(workload_, fused, prepare));
     made.variants.back().memory_bytes = layer_workspace_bytes(workload_, *backend_);
   }
-  if (with_gemv_) made.variants.push_back(gemv_variant(fused));
+  if (with_gemv_) made.variants.push_back(gemv_variant());
+  if (with_summing_) {
+    for (const char* tactic : {kSummingTactic, kNotSummingTactic}) made.variants.push_back(summing_variant(tactic));
+  }
   if (workload_.communicates() && workload_.parallel == Parallel::ep &&
       exchange_modes(workload_, nodes_).back() == ExchangeMode::low_latency) {
     if (!made.skip) made.skip = low_latency_unfit(workload_, nodes_);
@@ -179,18 +193,34 @@ Case WorkloadCases::layer() const {
   return made;
 }
 
-Variant WorkloadCases::gemv_variant(const Variant& fused) const {
-  const auto unsupported = [backend = backend_, workload = workload_, nodes = nodes_](Device& device) {
-    SkipReason reason = rules_out_gemv(workload, nodes);
-    if (!reason) reason = backend->gemv_unsupported(device, expert_workload(workload));
-    return reason ? reason : backend->layer_unsupported(device, workload);
-  };
-  return {.name = fused.name + "-gemv",
-          .prepare = prepare_with<LayerProblem>([backend = backend_](LayerProblem& problem) {
-            return own_layer_runner(*backend, problem, {kGemvTactic, kGemvTactic});
+Variant WorkloadCases::forced_variant(const std::string& suffix, const TacticPair& tactics,
+                                      std::function<SkipReason(Device&)> unfit) const {
+  return {.name = variants_->variant_name() + "-" + suffix,
+          .prepare = prepare_with<LayerProblem>([backend = backend_, tactics](LayerProblem& problem) {
+            return own_layer_runner(*backend, problem, tactics);
           }),
-          .unsupported = unsupported,
+          .unsupported =
+              [backend = backend_, workload = workload_, unfit = std::move(unfit)](Device& device) {
+                const SkipReason reason = unfit(device);
+                return reason ? reason : backend->layer_unsupported(device, workload);
+              },
           .memory_bytes = layer_workspace_bytes(workload_, *backend_)};
+}
+
+Variant WorkloadCases::gemv_variant() const {
+  return forced_variant(kGemvTactic, {kGemvTactic, kGemvTactic},
+                        [backend = backend_, workload = workload_, nodes = nodes_](Device& device) {
+                          const SkipReason reason = rules_out_gemv(workload, nodes);
+                          return reason ? reason : backend->gemv_unsupported(device, expert_workload(workload));
+                        });
+}
+
+Variant WorkloadCases::summing_variant(const char* tactic) const {
+  return forced_variant(tactic, {"", tactic},
+                        [backend = backend_, workload = workload_, nodes = nodes_](Device& device) {
+                          const SkipReason reason = rules_out_summing(workload, nodes);
+                          return reason ? reason : backend->summing_unsupported(device, expert_workload(workload));
+                        });
 }
 
 std::vector<Variant> WorkloadCases::gemm_variants(Stage gemm) const {

@@ -25,7 +25,11 @@ class WorkloadCases {
 
  private:
   Case without_variants(const std::string& op, std::optional<Stage> stage) const;
-  Variant gemv_variant(const Variant& fused) const;
+  // Our layer with these tactics, wherever `unfit` gives no reason against them.
+  Variant forced_variant(const std::string& suffix, const TacticPair& tactics,
+                         std::function<SkipReason(Device&)> unfit) const;
+  Variant gemv_variant() const;
+  Variant summing_variant(const char* tactic) const;
   std::vector<Variant> gemm_variants(Stage gemm) const;
   void add_dense_variants(Case& made, Stage stage) const;
   Cost cost(std::optional<Stage> stage, const RankLoad& load) const;
@@ -35,6 +39,7 @@ class WorkloadCases {
   const Variants* variants_;
   const Tuner* tuner_;
   bool with_gemv_;
+  bool with_summing_;
   int nodes_;
   std::vector<RankLoad> loads_;  // one per process
   RoutingSummary summary_;

@@ -32,6 +32,7 @@ void FusedExperts::enqueue_listed(const kernels::RowLists& lists, const ExpertOp
 
 void FusedExperts::keep_to(const kernels::MoeBands& bands) {
   keep_to_gemms();
+  args_.tactics.summing = false;
   workspace_ = {};
   workspace_ = Tensor::scratch(
       *gpu_, static_cast<std::int64_t>(kernels::banded_moe_workspace(args_.shape, bands.columns()).bytes));
@@ -47,7 +48,7 @@ Fields FusedExperts::details() const {
     return args_.tactics.gemv ? kGemvTactic : kernels::tactic_name(tactic);
   };
   return {{"gemm1", name(args_.tactics.first)},
-          {"gemm2", name(args_.tactics.second)},
+          {"gemm2", args_.tactics.summing && !args_.tactics.gemv ? kSummingTactic : name(args_.tactics.second)},
           {"workspace_bytes", workspace_.bytes()}};
 }
 

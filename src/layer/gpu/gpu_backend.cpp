@@ -2,6 +2,7 @@
 
 #include "comm/gpu/reducer.hpp"
 #include "kernels/moe/gemv_experts.hpp"
+#include "kernels/moe/summing_gemm.hpp"
 #include "layer/backend.hpp"
 #include "layer/block.hpp"
 #include "layer/expert_parallel.hpp"
@@ -54,6 +55,16 @@ class GpuLayerBackend final : public LayerBackend {
     if (kernels::gemv_experts_fit(shape.first_gemm(), shape.second_gemm(), shape.top_k)) return std::nullopt;
     return "gemv takes up to 1024 pairs and 32 experts a token, whose inputs fit 40 KiB, and widths that are multiples "
            "of 16 on each rank";
+  }
+
+  SkipReason summing_unsupported(Device& device, const LayerWorkload& experts) const override {
+    const kernels::MoeShape shape = rank_shape(experts, device.world().rank());
+    if (shape.top_k > 1 && kernels::summing_gemm_fits(shape.second_gemm(), shape.top_k, Gpu::of(device).launch())) {
+      return std::nullopt;
+    }
+    return "summing needs Hopper, several experts a token, a hidden width that is a multiple of 64, and on each rank "
+           "an "
+           "intermediate row of at most 512 bytes that is a multiple of 16";
   }
 
   double workspace_bytes(const LayerWorkload& workload) const override {

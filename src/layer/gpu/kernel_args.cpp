@@ -78,11 +78,16 @@ kernels::MoeTactics tactics_for(Device& device, const LayerWorkload& workload, c
   const int rank = device.world().rank();
   const kernels::MoeShape shape = rank_shape(workload, rank);
   const int pairs = expected_pairs(workload, rank);
-  const kernels::MoeTactics chosen = kernels::choose_moe_tactics(shape, pairs, Gpu::of(device).launch());
+  const Gpu& gpu = Gpu::of(device);
+  const kernels::MoeTactics chosen = kernels::choose_moe_tactics(shape, pairs, gpu.launch());
   const bool suits_gemv = workload.parallel != Parallel::ep && kernels::suits_gemv(shape, pairs);
+  // On a shared GPU, another rank's waiting blocks could keep some of the summing kernel's from starting.
+  const bool suits_summing =
+      workload.parallel != Parallel::ep && !gpu.shared() && kernels::suits_summing(shape, pairs, gpu.launch());
   return {find_tactic(names.gemm1, workload.layer.quant).value_or(chosen.first),
           find_tactic(names.gemm2, workload.layer.quant).value_or(chosen.second),
-          names == TacticPair{kGemvTactic, kGemvTactic} || (names == TacticPair{} && suits_gemv)};
+          names == TacticPair{kGemvTactic, kGemvTactic} || (names == TacticPair{} && suits_gemv),
+          names.gemm2 == kSummingTactic || (names.gemm2.empty() && suits_summing)};
 }
 
 kernels::MoeArgs layer_args(Device& device, const LayerWorkload& workload) {

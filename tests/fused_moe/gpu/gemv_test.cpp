@@ -1,13 +1,10 @@
 // The matrix-vector kernels, which take a layer of very few tokens.
+#include "kernels/moe/moe_layer.hpp"
 #include "tests/fused_moe/blocks.hpp"
 #include "tests/fused_moe/helpers.hpp"
 
 namespace moebench::fused_moe {
 namespace {
-
-const std::string kPlainFormats = " --quant none,fp8-block,fp8-channel,fp8-tensor ";
-
-const std::string k4BitFormats = " --quant mxfp4,nvfp4,int4-g32,int4z-g64,int4-g128 ";
 
 // Every rank gets `intermediate` columns.
 std::vector<Record> run_variant(const std::string& variant, int intermediate, const std::string& flags) {
@@ -82,6 +79,17 @@ TEST(Gemv, ARequestThatDoesNotFitIsSkipped) {
 TEST(Gemv, IsChosenForFourBitsAndRowsThatEndInsideAStep) {
   MOEBENCH_NEEDS_GPU();
   expect_kernels("gemv", 96, "--quant fp8-block,mxfp4,int4-g32 --tokens 1,4 --hidden 256 --experts 32 --top-k 4");
+}
+
+// Eight experts of 12 MiB each, then of 11.6 and of 5.6 with rows that end inside a step, and of 12.4 in 4 bits.
+TEST(Gemv, IsChosenForFewerWeightsWhereItReadsThemMoreSlowly) {
+  const auto suits = [](int intermediate, const WeightFormat& format) {
+    return kernels::suits_gemv({1, 4096, intermediate, 64, 8, kernels::GemmActivation::swiglu, format}, 8);
+  };
+  EXPECT_TRUE(suits(512, WeightFormat::none()));
+  EXPECT_FALSE(suits(496, WeightFormat::none()));
+  EXPECT_TRUE(suits(240, WeightFormat::none()));
+  EXPECT_FALSE(suits(1984, WeightFormat::mxfp4()));
 }
 
 TEST(Gemv, LeavesOtherShapesToTheGemms) {
