@@ -80,6 +80,12 @@ class Figures(Sandbox):
         self.assertIn("| 6.00 | 8.00 | 5.00 | 40.0% | 50.0% |", self.read("README.md"))
         self.assertIn("| 9.00 (lib) | 1.50x |", self.read("README.md"))
 
+    def test_a_case_of_the_summing_variants_alone_shows_both(self) -> None:
+        self.results("demo", record(1, "fused-summing", 8), record(1, "fused-not-summing", 6))
+        self.write("README.md", "<!-- figures: demo -->\n")
+        self.assertEqual(self.figures(), 0)
+        self.assertIn("| 8.00 | 6.00 | 0.75x |", self.read("README.md"))
+
     def test_check_fails_exactly_while_a_table_is_stale(self) -> None:
         self.write("docs/page.md", "<!-- figures: demo -->\n")
         self.assertEqual([self.figures("--check"), self.figures(), self.figures("--check")], [1, 0, 0])

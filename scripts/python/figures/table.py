@@ -13,7 +13,8 @@ _LAYER_SHAPE = ("hidden", "intermediate", "experts", "top_k", "columns")
 _PEER = "Strongest peer, us"
 _FIGURES = ("Variant", "us", "Rate", "Of limit", "Best baseline, us", _PEER, "Speed-up", "Ceiling, us", "PyTorch, us")
 _OVERLAP = ("Overlapped, us", "Sequential, us", "Link alone, us", "Hidden", "At most")
-_NUMBERS = ("us", "Rate", "Of limit", "Speed-up", *_OVERLAP)
+_SUMMING = ("Summing, us", "Not summing, us", "Gain")
+_NUMBERS = ("us", "Rate", "Of limit", "Speed-up", *_OVERLAP, *_SUMMING)
 
 
 @dataclass
@@ -78,6 +79,15 @@ def overlap_of(case: Case) -> Row | None:
         for ending in ("_hidden_percent", "_hideable_percent")
     ]
     return dict(zip(_OVERLAP, times + shares, strict=True))
+
+
+def summing_of(case: Case) -> Row | None:
+    """Of a case that ran only the two variants that --summing adds."""
+    timed = {record["variant"]: median(record) for record in case.records if record["status"] == "ok"}
+    if timed.keys() != {"fused-summing", "fused-not-summing"} or faults_of(case.records):
+        return None
+    one, two = timed["fused-summing"], timed["fused-not-summing"]
+    return dict(zip(_SUMMING, (three_digits(one), three_digits(two), f"{two / one:.2f}x"), strict=True))
 
 
 def figures_of(case: Case, peers: list[Record]) -> Row:
@@ -212,8 +222,8 @@ def render(files: list[ResultFile], peer_files: list[ResultFile], wanted: Filter
         for row, case in zip(rows, own, strict=True):
             beside = peers.get((case_id(case.records[0]), case.records[0]["cache"]), [])
             shown_peers.update(map(id, beside))
-            row.update(overlap_of(case) or figures_of(case, beside))
-        columns += [column for column in _FIGURES + _OVERLAP if any(row.get(column) for row in rows)]
+            row.update(overlap_of(case) or summing_of(case) or figures_of(case, beside))
+        columns += [column for column in _FIGURES + _OVERLAP + _SUMMING if any(row.get(column) for row in rows)]
         facts = ", ".join(code(f"{key}={value}") for key, value in shared.items() if (key, value) != ("nodes", "1"))
         lines += [f"{code(benchmark)}{' with ' if facts else ''}{facts}:", "", *markdown_table(columns, rows), ""]
     used = [file for file in peer_files if shown_peers.intersection(map(id, file.records))]
