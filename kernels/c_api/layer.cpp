@@ -1,6 +1,7 @@
 // The C API's layer and grouped GEMM.
 #include "kernels/c_api/router.hpp"
 #include "kernels/c_api/weights.hpp"
+#include "kernels/common/detail/driver.hpp"
 #include "kernels/moe/moe_layer.hpp"
 
 namespace moebench::c_api {
@@ -59,6 +60,14 @@ kernels::RouteArgs router_of(const mbk_layer_args& args, const kernels::MoeShape
   return router;
 }
 
+// Such a stream has only some of the device's multiprocessors.
+bool in_green_context(cudaStream_t stream) {
+  constexpr unsigned kFirstVersion = 12040;
+  static auto* const query = kernels::driver_function<int(cudaStream_t, void**)>("cuStreamGetGreenCtx", kFirstVersion);
+  void* context = nullptr;
+  return query != nullptr && query(stream, &context) == 0 && context != nullptr;
+}
+
 cudaError_t run_layer(const mbk_layer_args& args, void* stream) {
   const kernels::MoeShape shape = layer_shape(args);
   if (shape.tokens == 0) return cudaSuccess;
@@ -73,7 +82,8 @@ cudaError_t run_layer(const mbk_layer_args& args, void* stream) {
   layer.tactics = {tactic_for(args.first, shape.first_gemm(), expected, launch),
                    tactic_for(args.second, shape.second_gemm(), expected, launch),
                    !names_tactic(args.first) && !names_tactic(args.second) && kernels::suits_gemv(shape, expected),
-                   !names_tactic(args.second) && kernels::suits_summing(shape, expected, launch)};
+                   !names_tactic(args.second) && kernels::suits_summing(shape, expected, launch) &&
+                       !in_green_context(launch.stream)};
   return routes ? kernels::moe_layer(router, layer, launch)
                 : kernels::moe_experts({args.ids, args.weights}, layer, launch);
 }

@@ -11,8 +11,6 @@
 
 namespace moebench {
 
-constexpr std::int64_t kMebibyte = 1 << 20;
-
 template <typename A, typename B>
 MOEBENCH_HOST_DEVICE constexpr auto ceil_div(A value, B divisor) {
   return (value + divisor - 1) / divisor;

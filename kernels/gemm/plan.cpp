@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/common/detail/units.hpp"
 #include "kernels/quantize/packed_weights.hpp"
 
 namespace moebench::kernels {

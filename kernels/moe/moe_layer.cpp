@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/common/detail/units.hpp"
 #include "kernels/moe/gemv_experts.hpp"
 #include "kernels/moe/summing_gemm.hpp"
 #include "kernels/moe/weighted_sum.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/common/detail/units.hpp"
 #include "kernels/gemm/detail/plan.hpp"
 #include "kernels/moe/detail/summing_plan.hpp"
 #include "kernels/quantize/packed_weights.hpp"

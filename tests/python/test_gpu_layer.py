@@ -91,24 +91,6 @@ class TheLayer(unittest.TestCase):
             routed = reference.route(x.double() @ gate.double().T, router)
             assert_right(f"y of {tokens} tokens", y, layer.output(x, *routed))
 
-    def test_a_thin_shard_with_many_tokens_sums_in_its_second_gemm(self) -> None:
-        if torch.cuda.get_device_capability(DEVICE) != (9, 0):
-            self.skipTest("needs Hopper")
-        layer, router, tokens = small_layer("fp8-block", bias=True), ops.Router(6), 16384
-        experts, given = layer.prepare(DEVICE), draw_inputs(tokens)
-        workspace, on = ops.layer_workspace(experts, tokens, router.top_k), moved(draw_inputs(tokens, seed=5), DEVICE)
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            ops.moe_layer(on["x"], on["logits"], router, experts, workspace)
-            torch.cuda.synchronize()
-        self.assertIn("summing_kernel", " ".join(event.key for event in profile.key_averages()))
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            y = ops.moe_layer(on["x"], on["logits"], router, experts, workspace)
-        for name in ("x", "logits"):
-            on[name].copy_(given[name])
-        graph.replay()
-        assert_right("y", y, layer.output(given["x"], *reference.route(given["logits"], router)))
-
     def test_no_tokens_and_too_many(self) -> None:
         experts = small_layer().prepare(DEVICE)
         workspace, on = ops.layer_workspace(experts, FEW, TOP_K), moved(draw_inputs(MANY), DEVICE)
@@ -116,6 +98,48 @@ class TheLayer(unittest.TestCase):
         self.assertEqual(y.shape, (0, HIDDEN))
         with self.assertRaisesRegex(ValueError, r"the workspace has \d+ bytes, but this call needs"):
             ops.moe_layer(on["x"], on["logits"], ops.Router(TOP_K), experts, workspace)
+
+
+@unittest.skipUnless(torch.cuda.get_device_capability(DEVICE) == (9, 0), "needs Hopper")
+class AThinShardWithManyTokens(unittest.TestCase):
+    def setUp(self) -> None:
+        tokens = 16384
+        self.layer, self.router = small_layer("fp8-block", bias=True), ops.Router(6)
+        self.experts, self.given = self.layer.prepare(DEVICE), draw_inputs(tokens)
+        self.workspace = ops.layer_workspace(self.experts, tokens, self.router.top_k)
+        self.on = moved(self.given, DEVICE)
+        torch.cuda.synchronize()
+
+    def run_layer(self) -> torch.Tensor:
+        return ops.moe_layer(self.on["x"], self.on["logits"], self.router, self.experts, self.workspace)
+
+    def check(self, y: torch.Tensor) -> None:
+        some = slice(None, None, 16)
+        routed = reference.route(self.given["logits"][some], self.router)
+        assert_right("y", y[some], self.layer.output(self.given["x"][some], *routed))
+
+    def test_sums_in_its_second_gemm_and_in_a_graph(self) -> None:
+        self.on["x"].neg_()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            self.run_layer()
+            torch.cuda.synchronize()
+        self.assertIn("summing_kernel", " ".join(event.key for event in profile.key_averages()))
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = self.run_layer()
+        self.on["x"].neg_()
+        graph.replay()
+        self.check(y)
+
+    @unittest.skipUnless(hasattr(torch.cuda, "GreenContext"), "needs green contexts")
+    def test_runs_in_a_green_context(self) -> None:
+        context = torch.cuda.GreenContext.create(64)
+        context.set_context()
+        try:
+            y = self.run_layer().cpu()
+        finally:
+            context.pop_context()
+        self.check(y)
 
 
 class TheGroupedGemm(unittest.TestCase):

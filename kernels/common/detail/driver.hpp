@@ -5,13 +5,13 @@
 
 namespace moebench::kernels {
 
-// Null if the driver lacks it.
+// Null if the driver lacks it. `version` is one of CUDA that has it.
 template <typename Function>
-Function* driver_function(const char* name) {
+Function* driver_function(const char* name, [[maybe_unused]] unsigned version = 12000) {
   void* address = nullptr;
   cudaDriverEntryPointQueryResult found = cudaDriverEntryPointSymbolNotFound;
 #if CUDART_VERSION >= 12050
-  const cudaError_t error = cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault, &found);
+  const cudaError_t error = cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, &found);
 #else
   const cudaError_t error = cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, &found);
 #endif

@@ -62,9 +62,8 @@ class GpuLayerBackend final : public LayerBackend {
     if (shape.top_k > 1 && kernels::summing_gemm_fits(shape.second_gemm(), shape.top_k, Gpu::of(device).launch())) {
       return std::nullopt;
     }
-    return "summing needs Hopper, several experts a token, a hidden width that is a multiple of 64, and on each rank "
-           "an "
-           "intermediate row of at most 512 bytes that is a multiple of 16";
+    return "summing needs Hopper, 2 to 32 experts a token, a hidden width that is a multiple of 64, intermediate rows "
+           "of at most 512 bytes on each rank, and not too many tokens; see summing-gemm.md in the manual";
   }
 
   double workspace_bytes(const LayerWorkload& workload) const override {

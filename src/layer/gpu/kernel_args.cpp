@@ -81,7 +81,7 @@ kernels::MoeTactics tactics_for(Device& device, const LayerWorkload& workload, c
   const Gpu& gpu = Gpu::of(device);
   const kernels::MoeTactics chosen = kernels::choose_moe_tactics(shape, pairs, gpu.launch());
   const bool suits_gemv = workload.parallel != Parallel::ep && kernels::suits_gemv(shape, pairs);
-  // On a shared GPU, another rank's waiting blocks could keep some of the summing kernel's from starting.
+  // The summing GEMM's heuristic counts on the whole L2.
   const bool suits_summing =
       workload.parallel != Parallel::ep && !gpu.shared() && kernels::suits_summing(shape, pairs, gpu.launch());
   return {find_tactic(names.gemm1, workload.layer.quant).value_or(chosen.first),
