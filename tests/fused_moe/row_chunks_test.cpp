@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <vector>
 
 #include "support/random.hpp"
@@ -66,10 +65,13 @@ TEST(RowChunks, AreNoneWithoutRows) {
 // An eighth of Qwen3-30B and of DeepSeek-V3, at 8192 tokens.
 TEST(RowChunks, KeepExpertsWholeWhereThatIsEvenEnough) {
   Random random(2);
-  const std::vector<int> few = ends_of(drawn_counts(128, 480, 544, random));
-  EXPECT_TRUE(std::ranges::equal(cuts_of({132, 688, 64}, few) | std::views::drop(1), few));
-  const std::vector<int> many = ends_of(drawn_counts(256, 230, 282, random));
-  EXPECT_TRUE(std::ranges::equal(cuts_of({132, 304, 128}, many) | std::views::drop(1), many));
+  const auto expect_whole = [&](const RowChunks& chunks, int experts, int least, int most) {
+    const std::vector<int> ends = ends_of(drawn_counts(experts, least, most, random));
+    const std::vector<int> cuts = cuts_of(chunks, ends);
+    EXPECT_THAT(ends, testing::ElementsAreArray(cuts.begin() + 1, cuts.end()));
+  };
+  expect_whole({132, 688, 64}, 128, 480, 544);
+  expect_whole({132, 304, 192}, 256, 230, 282);
 }
 
 TEST(RowChunks, NeedNoMoreBlocksThanThereAreForSkewedRowsThatFit) {
