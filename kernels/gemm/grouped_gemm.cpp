@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/gemm/detail/a_rows.hpp"
 #include "kernels/gemm/detail/family.hpp"
 #include "kernels/gemm/detail/plan.hpp"
 #include "kernels/quantize/quantize.hpp"
@@ -40,10 +41,6 @@ QuantizeArgs cast_of_c(const GroupedGemmArgs& args) {
           args.c,    args.c_pitch,       args.c,         args.c_pitch};
 }
 
-int least_a_pitch(const GemmShape& shape) {
-  return shape.format.fp8() ? shape.a_row().bytes() : 2 * shape.k;
-}
-
 int written_columns(const GroupedGemmArgs& args) {
   return args.columns > 0 ? args.columns : args.shape.n;
 }
@@ -71,14 +68,14 @@ GemmTactic tactic_for_bands(const GemmShape& shape, const Launch& launch) {
 }
 
 GroupedGemmArgs with_pitches(GroupedGemmArgs args) {
-  if (args.a_pitch == 0) args.a_pitch = least_a_pitch(args.shape);
+  if (args.a_pitch == 0) args.a_pitch = a_row_bytes(args.shape);
   if (args.c_pitch == 0) args.c_pitch = args.casts_c ? args.shape.c_row().wide_pitch() : 2 * written_columns(args);
   return args;
 }
 
 bool is_valid(const GroupedGemmArgs& args) {
   const GemmShape& shape = args.shape;
-  return has_operands(args) && args.a_pitch >= least_a_pitch(shape) && has_c_pitch(args) && has_band(args) &&
+  return has_operands(args) && args.a_pitch >= a_row_bytes(shape) && has_c_pitch(args) && has_band(args) &&
          args.a_pitch % 2 == 0 && args.c_pitch % 2 == 0 && has_format_operands(args) &&
          (!args.casts_c ||
           (args.c_rows == RowOf::sorted && args.arriving.progress == nullptr && cast_of_c(args).valid()));

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kernels/common/detail/units.hpp"
+#include "kernels/gemm/detail/a_rows.hpp"
 #include "kernels/quantize/packed_weights.hpp"
 
 namespace moebench::kernels {
@@ -61,7 +62,7 @@ cudaError_t plan_gemm(const GroupedGemmArgs& args, const GemmTactic& tactic, con
   const int end_column = args.columns > 0 ? args.first_column + args.columns : shape.n;
   plan->args.c = static_cast<std::uint16_t*>(args.c) - args.first_column;
   plan->column_tiles = ceil_div(end_column - plan->first_column, plan->tile_columns);
-  plan->row_bytes = shape.format.fp8() ? shape.k : 2 * shape.k;
+  plan->row_bytes = a_value_bytes(shape);
   plan->first_byte = shape.format.four_bit() ? -2 * PackedWeights{shape}.lead() : -shape.k_offset;
   plan->even_tiles = shape.format.four_bit() && tactic.wgmma;
   plan->steps = ceil_div(plan->row_bytes - plan->first_byte, 2 * (tactic.wgmma ? kWgmmaDepth : kMmaDepth));

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "kernels/common/detail/launch.cuh"
+#include "kernels/gemm/detail/a_rows.hpp"
 #include "kernels/gemm/detail/activation.cuh"
 #include "kernels/moe/detail/gemv_slice.cuh"
 #include "kernels/moe/detail/packed_gemv_slice.cuh"
@@ -18,10 +19,6 @@ namespace moebench::kernels {
 namespace {
 
 constexpr int kMostGemvWarps = 32;  // of a block, and of a multiprocessor
-
-MOEBENCH_HOST_DEVICE int a_row_bytes(const GemmShape& shape) {
-  return shape.format.fp8() ? shape.a_row().bytes() : 2 * shape.k;
-}
 
 // Of that row in shared memory.
 MOEBENCH_HOST_DEVICE int vector_bytes(const GemmShape& shape, bool packed) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernels/common/detail/units.hpp"
+#include "kernels/gemm/detail/a_rows.hpp"
 #include "kernels/gemm/detail/plan.hpp"
 #include "kernels/moe/detail/summing_plan.hpp"
 #include "kernels/quantize/packed_weights.hpp"
@@ -14,10 +15,6 @@ namespace {
 constexpr int kMostRows = 1 << 22;
 constexpr int kMostExperts = 4096;
 constexpr int kMostChoices = 32;
-
-int value_bytes(const GemmShape& shape) {
-  return shape.format.fp8() ? shape.k : 2 * shape.k;
-}
 
 bool has_format(const GemmShape& shape) {
   if (shape.format.four_bit()) return PackedWeights{shape}.valid();
@@ -82,8 +79,8 @@ std::optional<SummingLayout> summing_layout(const GemmShape& shape, int top_k, c
   }
   SummingLayout layout;
   layout.lead = shape.format.four_bit() ? 2 * PackedWeights{shape}.lead() : shape.k_offset;
-  layout.boxes = ceil_div(layout.lead + value_bytes(shape), kBoxBytes);
-  if ((layout.lead | value_bytes(shape)) % 16 != 0 || layout.boxes > kMostBoxes) return std::nullopt;
+  layout.boxes = ceil_div(layout.lead + a_value_bytes(shape), kBoxBytes);
+  if ((layout.lead | a_value_bytes(shape)) % 16 != 0 || layout.boxes > kMostBoxes) return std::nullopt;
   layout.slabs = std::max(kMostSlabs + 1 - layout.boxes, 2);
   layout.choices = round_up(top_k, kChoicesAtOnce);
   layout.chunks.blocks = launch.sms;
@@ -101,6 +98,21 @@ std::optional<SummingLayout> summing_layout(const GemmShape& shape, int top_k, c
   return std::nullopt;
 }
 
+bool has_operands(const SummingGemmArgs& args) {
+  const GroupedGemmArgs& gemm = args.gemm;
+  const WeightedSumArgs& sum = args.sum;
+  const GemmShape& shape = gemm.shape;
+  const bool plain_gemm = gemm.a_rows == RowOf::sorted && gemm.c_rows == RowOf::sorted && gemm.offsets != nullptr &&
+                          gemm.offsets_per_expert == 1 && gemm.pair_scales == nullptr && gemm.columns == 0 &&
+                          !gemm.casts_c && gemm.arriving.tiles == nullptr && gemm.workspace != nullptr;
+  const bool its_sum = sum.dtype == gemm.type && sum.hidden == shape.n && sum.tokens * sum.top_k == shape.rows &&
+                       sum.slots != nullptr && sum.out_columns == 0 && sum.addend_columns == 0;
+  const bool aligned = aligned_16(gemm.a, gemm.weights, gemm.bias, sum.out, sum.addend) && gemm.a_pitch % 16 == 0 &&
+                       reinterpret_cast<std::uintptr_t>(gemm.c) % kBoxBytes == 0 &&
+                       (!shape.format.four_bit() || aligned_16(gemm.weight_scales));
+  return plain_gemm && its_sum && aligned && (!shape.format.quantized() || gemm.weight_scales != nullptr);
+}
+
 }  // namespace
 
 bool summing_gemm_fits(const GemmShape& shape, int top_k, const Launch& launch) {
@@ -114,37 +126,27 @@ bool summing_gemm_pays(const GemmShape& shape, int top_k, const Launch& launch) 
   constexpr int kLeastChoices = 4;
   constexpr std::int64_t kLeastBytesOfBox = 32 * kMebibyte;  // of C
   constexpr int kLeastRowsOfBox = 32;                        // of the mean expert, with 4 bits
+  const std::int64_t bytes = std::int64_t{2} * shape.rows * shape.n;
+  if (top_k < kLeastChoices || bytes < 2 * kLeastBytesOfBox) return false;
   const std::optional<SummingLayout> layout = summing_layout(shape, top_k, launch);
-  if (!layout || top_k < kLeastChoices) return false;
+  if (!layout) return false;
   const bool packed = shape.format.four_bit();
   const double least_kept = packed ? 0.2 : layout->boxes <= 2 ? 0.4 : 0.57;  // of the rows
-  return std::int64_t{2} * shape.rows * shape.n >= kLeastBytesOfBox * std::max(layout->boxes, 2) &&
+  return bytes >= kLeastBytesOfBox * layout->boxes &&
          (!packed || shape.rows >= kLeastRowsOfBox * layout->boxes * shape.experts) &&
          layout->chunks.capacity * layout->chunks.blocks >= least_kept * shape.rows;
 }
 
 bool summing_gemm_accepts(const SummingGemmArgs& args, const Launch& launch) {
-  const GroupedGemmArgs& gemm = args.gemm;
-  const WeightedSumArgs& sum = args.sum;
-  const GemmShape& shape = gemm.shape;
-  const bool plain_gemm = gemm.a_rows == RowOf::sorted && gemm.c_rows == RowOf::sorted && gemm.offsets != nullptr &&
-                          gemm.offsets_per_expert == 1 && gemm.pair_scales == nullptr && gemm.columns == 0 &&
-                          !gemm.casts_c && gemm.arriving.tiles == nullptr && gemm.workspace != nullptr;
-  const bool its_sum = sum.dtype == gemm.type && sum.hidden == shape.n && sum.tokens * sum.top_k == shape.rows &&
-                       sum.slots != nullptr && sum.out_columns == 0 && sum.addend_columns == 0;
-  const bool aligned = aligned_16(gemm.a, gemm.weights, gemm.bias, sum.out, sum.addend) && gemm.a_pitch % 16 == 0 &&
-                       reinterpret_cast<std::uintptr_t>(gemm.c) % kBoxBytes == 0 &&
-                       (!shape.format.four_bit() || aligned_16(gemm.weight_scales));
-  return plain_gemm && its_sum && aligned && (!shape.format.quantized() || gemm.weight_scales != nullptr) &&
-         summing_gemm_fits(shape, sum.top_k, launch);
+  return has_operands(args) && summing_gemm_fits(args.gemm.shape, args.sum.top_k, launch);
 }
 
 cudaError_t summing_gemm(const SummingGemmArgs& args, const Launch& launch) {
   const GemmShape& shape = args.gemm.shape;
   const std::optional<SummingLayout> layout = summing_layout(shape, args.sum.top_k, launch);
-  if (!layout || !summing_gemm_accepts(args, launch)) return cudaErrorInvalidValue;
+  if (!layout || !has_operands(args)) return cudaErrorInvalidValue;
   SummingPlan plan{args.gemm, args.sum, *layout, shape.n / kSummingBand, bands_in_l2(*layout, shape)};
-  if (plan.gemm.a_pitch == 0) plan.gemm.a_pitch = shape.format.fp8() ? shape.a_row().bytes() : 2 * shape.k;
+  if (plan.gemm.a_pitch == 0) plan.gemm.a_pitch = a_row_bytes(shape);
   return launch_summing_kernel(plan, launch);
 }
 
