@@ -12,15 +12,21 @@ std::string why_skipped(const std::string& name, const std::string& flags) {
   return records.at(0).reason;
 }
 
-TEST(GemvVariant, IsOneMoreBesideOurOwn) {
+void expect_added(const std::string& flag, const std::vector<std::string>& suffixes) {
   const std::string flags = kSmallest + "--op layer --parallel tp --tokens 1";
-  const std::vector<Record> records = run_moe(flags + " --gemv");
-  ASSERT_EQ(records.size(), run_moe(flags).size() + 1);
+  const std::vector<Record> records = run_moe(flags + " " + flag);
+  ASSERT_EQ(records.size(), run_moe(flags).size() + suffixes.size());
   EXPECT_EQ(records[0].status, Status::ok);
-  EXPECT_EQ(records[1].id(), records[0].id() + "-gemv");
-  if (!test::device().is_gpu()) {
-    EXPECT_THAT(records[1].reason, testing::HasSubstr("needs a GPU"));
+  for (std::size_t i = 0; i < suffixes.size(); ++i) {
+    EXPECT_EQ(records[i + 1].id(), records[0].id() + suffixes[i]);
+    if (!test::device().is_gpu()) {
+      EXPECT_THAT(records[i + 1].reason, testing::HasSubstr("needs a GPU"));
+    }
   }
+}
+
+TEST(GemvVariant, IsOneMoreBesideOurOwn) {
+  expect_added("--gemv", {"-gemv"});
 }
 
 TEST(GemvVariant, IsSkippedWhereTheLayerNeedsTheGemms) {
@@ -32,14 +38,7 @@ TEST(GemvVariant, IsSkippedWhereTheLayerNeedsTheGemms) {
 }
 
 TEST(SummingVariants, AreTwoMoreBesideOurOwn) {
-  const std::string flags = kSmallest + "--op layer --parallel tp --tokens 1";
-  const std::vector<Record> records = run_moe(flags + " --summing");
-  ASSERT_EQ(records.size(), run_moe(flags).size() + 2);
-  EXPECT_EQ(records[1].id(), records[0].id() + "-summing");
-  EXPECT_EQ(records[2].id(), records[0].id() + "-not-summing");
-  if (!test::device().is_gpu()) {
-    EXPECT_THAT(records[1].reason, testing::HasSubstr("needs a GPU"));
-  }
+  expect_added("--summing", {"-summing", "-not-summing"});
 }
 
 TEST(SummingVariants, AreSkippedUnderExpertParallelism) {
